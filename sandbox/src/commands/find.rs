@@ -1,0 +1,221 @@
+//! `find`.
+
+use std::iter::Peekable;
+use std::slice::Iter;
+
+use crate::doubt::DoubtKind;
+use crate::event::Loss;
+use crate::path;
+use crate::record::Exit;
+use crate::shell::{Flow, Pattern, Shell, Stop, unsupported};
+use crate::text::{Text, UNLISTED};
+use crate::vfs::Node;
+
+const MAX_WORDS: usize = 200;
+const MAX_LEVELS: usize = 200;
+
+enum Expression {
+    True,
+    /// A pattern, whether it is for the whole path, and whether case is ignored.
+    Name(Pattern, bool, bool),
+    Type(char),
+    Empty,
+    Not(Box<Expression>),
+    All(Vec<Expression>),
+    Any(Vec<Expression>),
+    Print(char),
+    Prune,
+    Delete,
+    Run(Vec<String>),
+    /// `-exec … {} +`, by its index among the batches.
+    Collect(usize),
+}
+
+#[derive(Default)]
+struct Search {
+    least_depth: usize,
+    most_depth: Option<usize>,
+    depth_first: bool,
+    has_action: bool,
+    /// Each command with the names gathered for it, and the length that it had without any.
+    batches: Vec<(Vec<String>, usize)>,
+    is_pruned: bool,
+}
+
+type Words<'a> = Peekable<Iter<'a, String>>;
+
+impl Search {
+    fn alternatives(&mut self, words: &mut Words) -> Flow<Expression> {
+        let mut branches = vec![Vec::new()];
+        while let (Some(word), Some(branch)) = (words.next_if(|word| *word != ")"), branches.last_mut()) {
+            match word.as_str() {
+                "-o" | "-or" => branches.push(Vec::new()),
+                "-a" | "-and" => {}
+                word => branch.push(self.primary(word, words)?),
+            }
+        }
+        Ok(Expression::Any(branches.into_iter().map(Expression::All).collect()))
+    }
+
+    fn primary(&mut self, word: &str, words: &mut Words) -> Flow<Expression> {
+        let mut value = || words.next().ok_or(Stop::Unknown);
+        self.has_action |= matches!(word, "-print" | "-print0" | "-delete" | "-exec");
+        Ok(match word {
+            "!" | "-not" => Expression::Not(Box::new(self.primary(value()?, words)?)),
+            "(" => self.alternatives(words).inspect(|_| _ = words.next())?,
+            "-name" | "-iname" | "-path" | "-ipath" => {
+                let (source, ignores_case) = (value()?.replace('(', "\\("), word.starts_with("-i"));
+                let pattern =
+                    Pattern::new(&if ignores_case { source.to_lowercase() } else { source }).ok_or(Stop::Unknown)?;
+                Expression::Name(pattern, word.ends_with("path"), ignores_case)
+            }
+            "-type" => Expression::Type(value()?.parse().map_err(|_| Stop::Unknown)?),
+            "-maxdepth" | "-mindepth" => {
+                let depth = value()?.parse().map_err(|_| Stop::Unknown)?;
+                if word == "-maxdepth" {
+                    self.most_depth = Some(depth)
+                } else {
+                    self.least_depth = depth
+                }
+                Expression::True
+            }
+            "-depth" | "-delete" => {
+                self.depth_first = true;
+                if word == "-delete" { Expression::Delete } else { Expression::True }
+            }
+            "-empty" => Expression::Empty,
+            "-prune" => Expression::Prune,
+            "-print" => Expression::Print('\n'),
+            "-print0" => Expression::Print('\0'),
+            "-exec" => {
+                let mut command: Vec<String> = Vec::new();
+                loop {
+                    match value()?.as_str() {
+                        ";" => break Expression::Run(command),
+                        "+" if command.pop_if(|last| last == "{}").is_some() => {
+                            self.batches.push((command.clone(), command.len()));
+                            break Expression::Collect(self.batches.len() - 1);
+                        }
+                        word => command.push(word.into()),
+                    }
+                }
+            }
+            _ => return unsupported(format!("`{word}`")),
+        })
+    }
+
+    fn visit(&mut self, shell: &mut Shell, expression: &Expression, name: &str, depth: usize) -> Flow {
+        shell.spend(1)?;
+        let path = shell.own_path(name).filter(|_| depth < MAX_LEVELS).ok_or(Stop::Unknown)?;
+        self.is_pruned = false;
+        if !self.depth_first && depth >= self.least_depth {
+            self.test(shell, expression, name, &path)?;
+        }
+        if !self.is_pruned && self.most_depth != Some(depth) && shell.sandbox.vfs.is_folder(&path) {
+            for inner in shell.list_folder(&path, true) {
+                self.visit(shell, expression, &path::child(name, &inner), depth + 1)?;
+            }
+        }
+        if self.depth_first && depth >= self.least_depth {
+            self.test(shell, expression, name, &path)?;
+        }
+        Ok(())
+    }
+
+    fn test(&mut self, shell: &mut Shell, expression: &Expression, name: &str, path: &str) -> Flow<bool> {
+        let is_empty = |shell: &mut Shell| match shell.sandbox.vfs.file(path) {
+            Some(file) => Ok(file.text.known_len() == 0 && file.text.sure_bytes().ok_or(Stop::Unknown)?.is_empty()),
+            None => Ok(shell.sandbox.vfs.is_folder(path) && shell.list_folder(path, true).is_empty()),
+        };
+        match expression {
+            Expression::True => {}
+            Expression::Name(pattern, whole, ignores_case) => {
+                let subject = if *whole { name } else { path::name(name) };
+                return Ok(pattern.matches(&if *ignores_case { subject.to_lowercase() } else { subject.into() }));
+            }
+            Expression::Type(letter) => {
+                return Ok(matches!(
+                    (letter, shell.sandbox.vfs.node(path)),
+                    ('f', Node::File(_)) | ('d', Node::Folder(_)) | ('l', Node::Link(_))
+                ));
+            }
+            Expression::Empty => return is_empty(shell),
+            Expression::Not(inner) => return Ok(!self.test(shell, inner, name, path)?),
+            Expression::All(items) | Expression::Any(items) => {
+                let deciding = matches!(expression, Expression::Any(_));
+                for item in items {
+                    if self.test(shell, item, name, path)? == deciding {
+                        return Ok(deciding);
+                    }
+                }
+                return Ok(!deciding);
+            }
+            Expression::Print(end) => shell.print(format!("{name}{end}"))?,
+            Expression::Prune => self.is_pruned = true,
+            Expression::Delete if name == "." => {}
+            Expression::Delete if shell.sandbox.vfs.is_folder(path) && !is_empty(shell)? => drop(shell.fail(1)),
+            Expression::Delete => {
+                let mut taint = shell.frame.taint.clone();
+                taint.for_each_name();
+                shell.sandbox.vfs.remove(path, Some(Loss::Deleted), &taint);
+            }
+            Expression::Run(command) => {
+                let command: Vec<String> = command.iter().map(|word| word.replace("{}", name)).collect();
+                return Ok(shell.call_program(&command)?.is_success().unwrap_or(true));
+            }
+            Expression::Collect(index) => self.batches[*index].0.push(name.into()),
+        }
+        Ok(true)
+    }
+}
+
+pub(super) fn find(shell: &mut Shell, arguments: &[String]) -> Flow {
+    let count = arguments.iter().take_while(|word| !word.starts_with(['-', '(', '!'])).count();
+    let (starts, rest) = arguments.split_at(count);
+    if rest.len() > MAX_WORDS {
+        return unsupported("so long an expression");
+    }
+    let mut search = Search::default();
+    let mut expression = search.alternatives(&mut rest.iter().peekable())?;
+    if !search.has_action && shell.is_output_spared() {
+        return Err(Stop::Unknown);
+    }
+    if !search.has_action {
+        expression = Expression::All(vec![expression, Expression::Print('\n')]);
+    }
+    if rest.iter().any(|word| word == "-delete") {
+        shell.report_destructive();
+    }
+    shell.taint(DoubtKind::Unordered, "the order in which `find` meets files depends on the filesystem");
+    for start in if starts.is_empty() { vec![".".into()] } else { shell.listed(starts) } {
+        let path = shell.own_path(&start).ok_or(Stop::Unknown)?;
+        match (shell.exists(&start, &path), shell.sandbox.vfs.exists(&path)) {
+            (Some(false), _) => drop(shell.fail_in_one_line(1)),
+            (_, Some(true)) => search.visit(shell, &expression, &start, 0)?,
+            _ => drop(shell.list_folder(&path, true)),
+        }
+    }
+    let is_unlisted = shell.frame.taint.has(DoubtKind::Unlisted);
+    for (command, _) in search.batches.iter().filter(|(command, bare)| command.len() > *bare) {
+        if shell.call_program(command)? != Exit::OK {
+            shell.frame.exit = Exit::Unknown;
+        }
+    }
+    if is_unlisted {
+        // What the commands did for the files that are not on record, such as adding to a list.
+        let commands = rest
+            .split(|word| word == "-exec")
+            .skip(1)
+            .map(|words| words.iter().take_while(|word| *word != ";" && *word != "+"));
+        for command in commands {
+            let command: Vec<String> = command.map(|word| word.replace("{}", &UNLISTED.to_string())).collect();
+            shell.tentatively(
+                DoubtKind::Unlisted,
+                "`find` may have met files that the record does not name",
+                |shell| shell.call_program(&command),
+            )?;
+        }
+        shell.emit(Text::default())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! Reasons not to trust a value. They travel with it, into whatever is made from it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// What sort of reason a [`Doubt`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DoubtKind {
+    /// An input was unknown, a step was missed, or a program that was handed the file may have changed it.
+    Unsure,
+    /// A program that rewrites whole folders may have reached the file.
+    Swept,
+    /// A folder may have held more names. Those that are known are right.
+    Unlisted,
+    /// The order of the lines depends on the filesystem or the locale.
+    Unordered,
+    /// Dormant until refuted: nobody changed a source file unseen.
+    Unchanged,
+    /// Dormant until refuted: a likely fact that the record does not state.
+    Presumed,
+    /// Never active: worth telling, but no cause for doubt.
+    Remark,
+}
+
+/// One reason. Clones share their state, so refuting an assumption reaches everything that relied on it.
+#[derive(Clone, Debug)]
+pub struct Doubt(Arc<Reason>);
+
+#[derive(Debug)]
+struct Reason {
+    kind: DoubtKind,
+    note: String,
+    step: usize,
+    active: AtomicBool,
+}
+
+impl Doubt {
+    /// A reason that arose in the caller's step number `step`.
+    pub fn new(kind: DoubtKind, step: usize, note: impl Into<String>) -> Doubt {
+        let active = !matches!(kind, DoubtKind::Unchanged | DoubtKind::Presumed | DoubtKind::Remark);
+        Doubt(Arc::new(Reason { kind, note: note.into(), step, active: active.into() }))
+    }
+
+    /// Its sort.
+    pub fn kind(&self) -> DoubtKind {
+        self.0.kind
+    }
+
+    /// A clause for people to read.
+    pub fn note(&self) -> &str {
+        &self.0.note
+    }
+
+    /// The step in which it arose.
+    pub fn step(&self) -> usize {
+        self.0.step
+    }
+
+    /// Whether it stands against the value now.
+    pub fn is_active(&self) -> bool {
+        self.0.active.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn refute(&self) {
+        self.0.active.store(true, Ordering::Relaxed);
+    }
+}
+
+impl PartialEq for Doubt {
+    fn eq(&self, other: &Doubt) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// The set of doubts on a value.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Taint(Vec<Doubt>);
+
+impl Taint {
+    /// Adds one, unless the same has been said already.
+    pub fn add(&mut self, doubt: Doubt) {
+        let repeats = |known: &Doubt| {
+            *known == doubt || known.kind() == doubt.kind() && known.is_active() && known.note() == doubt.note()
+        };
+        if !self.0.iter().any(repeats) {
+            self.0.push(doubt);
+        }
+    }
+
+    /// Adds all of another's.
+    pub fn merge(&mut self, other: &Taint) {
+        other.iter().for_each(|doubt| self.add(doubt.clone()));
+    }
+
+    /// Whether any is active.
+    pub fn is_doubtful(&self) -> bool {
+        self.iter().any(Doubt::is_active)
+    }
+
+    /// All of them, dormant ones too.
+    pub fn iter(&self) -> impl Iterator<Item = &Doubt> {
+        self.0.iter()
+    }
+
+    /// Whether any is of this sort.
+    pub fn has(&self, kind: DoubtKind) -> bool {
+        self.iter().any(|doubt| doubt.kind() == kind)
+    }
+
+    pub(crate) fn retain(&mut self, keep: impl Fn(&Doubt) -> bool) {
+        self.0.retain(keep);
+    }
+
+    /// Drops the doubts about a list of names, for work that treats each name by itself.
+    pub(crate) fn for_each_name(&mut self) {
+        self.retain(|doubt| !matches!(doubt.kind(), DoubtKind::Unlisted | DoubtKind::Unordered));
+    }
+}

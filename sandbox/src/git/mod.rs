@@ -1,0 +1,314 @@
+//! git, as far as it changes the work tree. What was in the repository before the record began is unknown.
+
+mod model;
+mod read;
+mod stash;
+mod work_tree;
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+pub(crate) use self::model::{Repositories, Snapshot};
+use self::model::{Repository, Source};
+use crate::commands::{self, Options};
+use crate::doubt::{DoubtKind, Taint};
+use crate::event::Loss;
+use crate::path;
+use crate::record::Exit;
+use crate::shell::{Flow, Pattern, Shell, Stop, unsupported};
+use crate::text::{Text, UNKNOWN, UNLISTED, is_known};
+
+/// Whether a subcommand leaves the work tree and the index alone.
+pub(crate) fn only_reads(verb: &str) -> bool {
+    let verbs = "status log diff show branch tag remote fetch push config rev-parse rev-list ls-files ls-tree ls-remote grep blame \
+        describe shortlog reflog cat-file merge-base merge-tree for-each-ref symbolic-ref show-ref check-ignore name-rev version \
+        help count-objects fsck gc notes diff-tree diff-index format-patch archive cherry range-diff whatchanged update-ref";
+    verbs.split_ascii_whitespace().any(|known| known == verb)
+}
+
+/// One git command, with the repository that it works in.
+struct Git<'s, 'a> {
+    shell: &'s mut Shell<'a>,
+    root: String,
+    repository: Repository,
+}
+
+pub(crate) fn git(shell: &mut Shell, arguments: &[String]) -> Flow {
+    let options = Options::leading(arguments, "C= c= no-pager P no-optional-locks")?;
+    let Some((verb, rest)) = options.operands.split_first() else { return Err(shell.fail(1)) };
+    let folder = options.values("C").fold(shell.state.folder.clone(), |folder, name| path::join(&folder, name));
+    let outer = std::mem::replace(&mut shell.state.folder, folder);
+    let result = run(shell, verb, rest);
+    shell.state.folder = outer;
+    result
+}
+
+fn run(shell: &mut Shell, verb: &str, arguments: &[String]) -> Flow {
+    let folder = shell.path(".").ok_or(Stop::Unknown)?;
+    let root = shell.sandbox.git.root_of(&folder, shell.command.machine.project.as_deref());
+    if only_reads(verb) {
+        return read::answer(shell, &root, verb, arguments);
+    }
+    let repository = shell.sandbox.git.take(&root, shell.command.machine);
+    let mut git = Git { shell, root, repository };
+    let result = git.change(verb, arguments);
+    if let Err(Stop::Unknown | Stop::Unsupported(_)) = result {
+        git.lose_track(verb);
+    }
+    let Git { shell, root, repository } = git;
+    shell.sandbox.git.put(root, repository);
+    let exit = std::mem::replace(&mut shell.frame.exit, Exit::OK);
+    shell.emit_unknown();
+    match result {
+        Ok(()) => shell.frame.exit = exit,
+        Err(Stop::Failed) => shell.frame.exit = Exit::Failed,
+        Err(stop @ Stop::Limit(_)) => return Err(stop),
+        Err(_) => {}
+    }
+    Ok(())
+}
+
+/// The paths that a command is limited to.
+struct Pathspecs(Vec<(String, Option<Pattern>)>);
+
+impl Pathspecs {
+    fn covers(&self, file: &str) -> bool {
+        self.0.iter().any(|(path, pattern)| {
+            path::is_within(file, path) || pattern.as_ref().is_some_and(|pattern| pattern.matches(file))
+        })
+    }
+
+    fn of(shell: &Shell, root: &str, names: &[String]) -> Flow<Pathspecs> {
+        let one = |name: &String| match name.as_str() {
+            ":/" => Ok((root.to_owned(), None)),
+            _ if name.starts_with(':') => unsupported("this pathspec"),
+            _ => {
+                let path = shell.own_path(name).ok_or(Stop::Unknown)?;
+                Ok((path.clone(), name.contains(['*', '?']).then(|| Pattern::new(&path)).flatten()))
+            }
+        };
+        names.iter().filter(|name| !name.contains(UNLISTED)).map(one).collect::<Flow<_>>().map(Pathspecs)
+    }
+}
+
+impl Git<'_, '_> {
+    fn says(&self, text: &str) -> bool {
+        memchr::memmem::find(&self.shell.command.recorded.output, text.as_bytes()).is_some()
+    }
+
+    fn everything(&self) -> Pathspecs {
+        Pathspecs(vec![(self.root.clone(), None)])
+    }
+
+    fn pathspecs(&self, names: &[String]) -> Flow<Pathspecs> {
+        Pathspecs::of(self.shell, &self.root, names)
+    }
+
+    fn change(&mut self, verb: &str, arguments: &[String]) -> Flow {
+        static FAILURE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+            Regex::new(r"(?m-u)^(?:fatal|error): |nothing to commit|no changes added|^husky|hook.*(?:failed|exit)|\.Failed$|No stash entries").ok()
+        });
+        let recorded = self.shell.command.recorded;
+        let may_have_failed =
+            recorded.exit != Exit::OK || FAILURE.as_ref().is_some_and(|failure| failure.is_match(&recorded.output));
+        if verb == "commit" {
+            self.run_hooks();
+        }
+        if may_have_failed
+            && !matches!(verb, "merge" | "rebase" | "pull" | "cherry-pick" | "revert" | "am")
+            && !self.shell.choose()
+        {
+            return Err(Stop::Failed);
+        }
+        match verb {
+            "init" | "clone" => self.create(verb, arguments),
+            "add" => self.add(arguments),
+            "commit" => self.commit(arguments),
+            "mv" => self.rename(arguments),
+            "rm" => self.remove(arguments),
+            "apply" => self.apply(arguments),
+            "checkout" | "switch" => self.checkout(verb, arguments),
+            "restore" => self.restore_command(arguments),
+            "reset" => self.reset(arguments),
+            "clean" => self.clean(arguments),
+            "stash" => self.stash(arguments),
+            "worktree" => self.worktree(arguments),
+            "merge" | "pull" | "rebase" if self.says("Already up to date") || self.says("is up to date.") => Ok(()),
+            _ => unsupported(verb),
+        }
+    }
+
+    /// A commit hook that shows itself may have reformatted the files.
+    fn run_hooks(&mut self) {
+        let signs = [
+            "files were modified by this hook",
+            "lint-staged",
+            "Applying modifications",
+            "reformatted",
+            "Fixing ",
+            "prettier",
+        ];
+        if signs.iter().any(|sign| self.says(sign)) {
+            let doubt = self.shell.doubt(DoubtKind::Swept, "a commit hook may have changed it");
+            self.shell.sweep(&self.root, "", &doubt);
+        }
+    }
+
+    /// After a command that brought in content from the repository's unknown history.
+    fn lose_track(&mut self, verb: &str) {
+        if matches!(verb, "add" | "commit") {
+            return self.repository.forget();
+        }
+        self.shell.report_skipped("what it took from the repository is not on record", false);
+        let doubt = self.shell.doubt(DoubtKind::Swept, format!("`{}` may have changed it", self.shell.frame.shown));
+        for file in self.files(&self.everything()) {
+            if self.content_at(Source::Index, &file).is_tracked != Some(false) {
+                self.shell.sandbox.vfs.cast_doubt(&file, &doubt);
+            }
+        }
+        self.shell.sandbox.vfs.stir(&self.root);
+        self.shell.trace.ran_program = true;
+        self.repository.forget();
+    }
+
+    fn create(&mut self, verb: &str, arguments: &[String]) -> Flow {
+        let spec = "q|quiet b|initial-branch|branch= depth= bare single-branch no-checkout recursive filter=";
+        let Ok(options) = Options::parse(arguments, spec) else { return Ok(()) };
+        let name = match (verb, &options.operands[..]) {
+            ("init", []) => ".",
+            ("clone", [source]) => path::name(source).trim_end_matches(".git"),
+            (_, [.., name]) => name,
+            _ => return Ok(()),
+        };
+        let Some(root) = self.shell.path(name) else { return Ok(()) };
+        let mut repository = Repository::new(options.value("b").map(String::from));
+        if verb == "clone" {
+            self.shell.sandbox.vfs.stir(&root);
+            self.shell.trace.ran_program = true;
+        } else if self.says("Reinitialized") {
+            return Ok(());
+        } else {
+            repository.is_new = true;
+        }
+        if root == self.root {
+            self.repository = repository
+        } else {
+            self.shell.sandbox.git.put(root, repository)
+        }
+        Ok(())
+    }
+
+    fn rename(&mut self, arguments: &[String]) -> Flow {
+        let options = Options::parse(arguments, "f|force v")?;
+        let before: Vec<String> =
+            self.files(&self.everything()).into_iter().filter(|file| self.shell.sandbox.vfs.is_written(file)).collect();
+        commands::copy::mv(self.shell, &options.operands)?;
+        // Unlike `add`, a move stages only the name. What the index then holds is not followed.
+        let moved = self
+            .files(&self.everything())
+            .into_iter()
+            .filter(|file| self.shell.sandbox.vfs.is_written(file) && !before.contains(file));
+        let doubt = self.shell.doubt(DoubtKind::Unsure, "what git had staged for this moved file is not on record");
+        for file in moved.collect::<Vec<_>>() {
+            let text = self.shell.sandbox.vfs.file(&file).map(|held| held.text.clone().doubted(doubt.clone()));
+            self.stage_as(&file, text);
+        }
+        Ok(())
+    }
+
+    fn remove(&mut self, arguments: &[String]) -> Flow {
+        let options = Options::parse(arguments, "r f|force q|quiet cached ignore-unmatch")?;
+        let specs = self.pathspecs(&options.operands)?;
+        specs
+            .0
+            .iter()
+            .filter(|(_, pattern)| pattern.is_none() && !options.has("r"))
+            .for_each(|(path, _)| drop(self.shell.sandbox.vfs.read(path)));
+        for file in self.files(&specs) {
+            if !options.has("cached")
+                && (self.content_at(Source::Index, &file).is_tracked != Some(false) || !options.has("r"))
+            {
+                self.shell.sandbox.vfs.remove(&file, Some(Loss::Deleted), &Taint::default());
+            }
+            self.stage_as(&file, None);
+        }
+        if !options.has("cached") {
+            self.shell.report_destructive();
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, arguments: &[String]) -> Flow {
+        let options = Options::parse(arguments, "p= R|reverse v|verbose check stat numstat index whitespace=")?;
+        if ["check", "stat", "numstat"].iter().any(|name| options.has(name)) {
+            return Ok(());
+        }
+        if options.value("whitespace") == Some("fix") {
+            return unsupported("`--whitespace=fix`");
+        }
+        for name in if options.operands.is_empty() { vec!["-".into()] } else { options.operands.clone() } {
+            let bytes = self.shell.open_bytes(&name)?;
+            // Paths in a patch that git made start at the top of the work tree.
+            if bytes.starts_with(b"diff --git") {
+                self.shell.state.folder.clone_from(&self.root);
+            }
+            let patches = commands::patch::parse(&bytes, Some(options.number("p")?.unwrap_or(1)), options.has("R"))?;
+            commands::patch::apply(self.shell, &patches, None, false)?;
+        }
+        if options.has("index") {
+            self.repository.forget();
+        }
+        Ok(())
+    }
+
+    fn worktree(&mut self, arguments: &[String]) -> Flow {
+        let options = Options::parse(arguments, "f|force b|B= q|quiet detach d porcelain v track no-checkout")?;
+        match &options.operands[..] {
+            [verb, name, ..] if verb == "add" => {
+                let Some(root) = self.shell.path(name) else { return Ok(()) };
+                self.shell.sandbox.vfs.stir(&root);
+                self.shell.trace.ran_program = true;
+                self.shell.sandbox.git.put(root, Repository::new(options.value("b").map(String::from)));
+            }
+            [verb, name] if verb == "remove" && !name.contains(UNKNOWN) => {
+                self.shell.report_destructive();
+                let Some(named) = self.shell.path(name) else { return Ok(()) };
+                let root = self
+                    .shell
+                    .sandbox
+                    .git
+                    .root_named(name)
+                    .filter(|_| is_known(name) && !name.contains('/'))
+                    .unwrap_or(named);
+                // Without --force, git refuses unless all of it is committed.
+                let loss = if options.has("f") { Loss::Reverted } else { Loss::Deleted };
+                self.shell.sandbox.vfs.remove(&root, Some(loss), &Taint::default());
+            }
+            [verb, ..] if verb == "move" || verb == "remove" => return unsupported("this"),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Replaces a file with content from the repository, or removes it.
+    fn check_out(&mut self, file: &str, text: Option<Text>, loss: Option<Loss>) {
+        let vfs = &mut self.shell.sandbox.vfs;
+        let current = vfs.file(file).map(|held| held.text.resolved());
+        if current.as_ref().map(Text::pieces) == text.as_ref().map(Text::resolved).as_ref().map(Text::pieces) {
+            // Nothing changes, unless the repository's content is not what it is thought to be.
+            let taint = text.map(|text| text.taint).unwrap_or_default();
+            if let Some(doubt) = taint.iter().find(|doubt| doubt.is_active()) {
+                loss.into_iter().for_each(|loss| vfs.report_loss(file, loss));
+                vfs.cast_doubt(file, doubt);
+            }
+            return;
+        }
+        loss.into_iter().for_each(|loss| vfs.report_loss(file, loss));
+        match text {
+            Some(text) if text.taint.is_doubtful() => vfs.write(file, text.with_new_gaps(|extent| extent)),
+            Some(text) => vfs.write(file, text),
+            None => vfs.remove(file, None, &Taint::default()),
+        }
+    }
+}

@@ -1,0 +1,287 @@
+//! Commands that move content between the work tree, the index and commits.
+
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+
+use super::model::{Commit, Source};
+use super::{Git, Pathspecs};
+use crate::commands::Options;
+use crate::doubt::{DoubtKind, Taint};
+use crate::event::Loss;
+use crate::path;
+use crate::shell::{Flow, Stop, unsupported};
+use crate::text::Text;
+
+impl Git<'_, '_> {
+    /// The commit that a revision names, if the record made it or began on it.
+    pub(super) fn revision(&self, name: &str) -> Option<Arc<Commit>> {
+        let (base, suffix) = name.split_at(name.find(['~', '^']).unwrap_or(name.len()));
+        let is_current = matches!(base, "HEAD" | "@") || self.repository.branch.as_deref() == Some(base);
+        let start = if is_current { &self.repository.head } else { self.repository.branches.get(base)? };
+        let steps = match suffix.strip_prefix('~').filter(|count| !count.is_empty()) {
+            Some(count) => count.parse().ok()?,
+            None => suffix.chars().all(|c| c == '~' || c == '^').then_some(suffix.len())?,
+        };
+        std::iter::successors(Some(start), |commit| commit.parent.as_ref()).nth(steps).cloned()
+    }
+
+    fn current(&self, file: &str) -> Option<Text> {
+        self.shell.sandbox.vfs.file(file).map(|held| held.text.clone().doubted(held.unchanged.clone()))
+    }
+
+    /// Stages files. Without `new_too`, only those that git tracks.
+    fn stage(&mut self, specs: &Pathspecs, new_too: bool) {
+        for file in self.files(specs) {
+            if !self.was_written(&file) {
+                continue;
+            }
+            let is_named = specs.0.iter().any(|(path, _)| *path == file);
+            let is_staged = match self.content_at(Source::Index, &file).is_tracked {
+                Some(true) => Some(true),
+                _ if new_too && (is_named || self.is_ignored(&file) == Some(false)) => Some(true),
+                Some(false) if !new_too || self.is_ignored(&file) == Some(true) => Some(false),
+                _ => None,
+            };
+            let doubt = || self.shell.doubt(DoubtKind::Swept, "whether git tracks it is not on record");
+            match is_staged {
+                Some(true) => self.stage_as(&file, self.current(&file)),
+                Some(false) => {}
+                None => self.stage_as(&file, self.current(&file).map(|text| text.doubted(doubt()))),
+            }
+        }
+    }
+
+    pub(super) fn add(&mut self, arguments: &[String]) -> Flow {
+        let options = Options::parse(arguments, "A|all u|update f|force v|verbose")?;
+        let specs = if options.operands.is_empty() { self.everything() } else { self.pathspecs(&options.operands)? };
+        self.stage(&specs, !options.has("u"));
+        if !options.has("u") && specs.covers(&self.root) {
+            self.repository.all_staged_at = Some(self.shell.sandbox.git.tick);
+        }
+        Ok(())
+    }
+
+    pub(super) fn commit(&mut self, arguments: &[String]) -> Flow {
+        let spec = "a|all m|message= F|file= q|quiet n|no-verify s|signoff S? no-gpg-sign amend no-edit allow-empty author= date= fixup= trailer=";
+        let options = Options::parse(arguments, spec)?;
+        if !options.operands.is_empty() {
+            return unsupported("committing some paths only");
+        }
+        if options.has("a") {
+            self.stage(&self.everything(), false);
+        }
+        let git = &self.shell.sandbox.git;
+        let repository = &mut self.repository;
+        let parent = if options.has("amend") { repository.head.parent.clone() } else { Some(repository.head.clone()) };
+        repository.head = Arc::new(Commit { tree: repository.index.clone(), parent });
+        if let Some(tick) = repository.all_staged_at.take().filter(|_| !repository.is_adrift) {
+            repository.clean_at =
+                repository.clean_at.filter(|(_, pause)| *pause == git.pause).or(Some((tick + 1, git.pause)));
+        }
+        Ok(())
+    }
+
+    /// Whether a file's content is in no commit that is known.
+    pub(super) fn is_uncommitted(&self, file: &str) -> bool {
+        let committed = self.repository.head.tree.get(file).and_then(|blob| blob.text.as_ref());
+        committed.zip(self.current(file)).is_none_or(|(committed, current)| !committed.is_like(&current))
+    }
+
+    /// Gives files the content that they have in `source`. With `removes`, those that it lacks go.
+    pub(super) fn restore(&mut self, specs: &Pathspecs, source: Source, removes: bool) {
+        for file in self.files(specs) {
+            let wanted = self.content_at(source, &file);
+            let loss = self.is_uncommitted(&file).then_some(Loss::Reverted);
+            let is_staged = self.content_at(Source::Index, &file).is_tracked;
+            match (wanted.is_tracked, wanted.text) {
+                (_, Some(text)) => self.check_out(&file, Some(text), loss),
+                (Some(false), None) if removes && is_staged == Some(true) => self.check_out(&file, None, loss),
+                (Some(false), None) if !removes || is_staged == Some(false) => {}
+                _ => {
+                    let doubt = self
+                        .shell
+                        .doubt(DoubtKind::Swept, format!("`{}` reverted it, if git tracks it", self.shell.frame.shown));
+                    let vfs = &mut self.shell.sandbox.vfs;
+                    loss.into_iter().for_each(|loss| vfs.report_loss(&file, loss));
+                    vfs.cast_doubt(&file, &doubt);
+                }
+            }
+        }
+        specs.0.iter().filter(|_| !self.repository.is_new).for_each(|(path, _)| self.shell.sandbox.vfs.stir(path));
+        self.shell.trace.ran_program = true;
+    }
+
+    /// The same from a commit that is not on record.
+    fn restore_from_unknown(&mut self, specs: &Pathspecs) {
+        let saved = self.repository.clone();
+        (self.repository.is_new, self.repository.is_adrift, self.repository.clean_at) = (false, true, None);
+        self.restore(specs, Source::Commit(&Commit::default()), false);
+        self.repository = saved;
+    }
+
+    pub(super) fn unstage(&mut self, specs: &Pathspecs, commit: &Commit) {
+        self.repository.all_staged_at = None;
+        self.repository.index.retain(|file, _| !specs.covers(file));
+        self.repository.index.extend(
+            commit.tree.iter().filter(|(file, _)| specs.covers(file)).map(|(file, blob)| (file.clone(), blob.clone())),
+        );
+    }
+
+    fn restore_from(&mut self, revision: Option<&str>, names: &[String], removes: bool) -> Flow<Pathspecs> {
+        self.shell.report_destructive();
+        let specs = self.pathspecs(names)?;
+        match revision.map(|name| self.revision(name)) {
+            None => self.restore(&specs, Source::Index, false),
+            Some(Some(commit)) => self.restore(&specs, Source::Commit(&commit), removes),
+            Some(None) => self.restore_from_unknown(&specs),
+        }
+        Ok(specs)
+    }
+
+    pub(super) fn restore_command(&mut self, arguments: &[String]) -> Flow {
+        let options = Options::parse(arguments, "S|staged W|worktree s|source= q|quiet")?;
+        let revision = options.value("s").or(options.has("S").then_some("HEAD"));
+        if options.has("W") || !options.has("S") {
+            self.restore_from(revision, &options.operands, true)?;
+        }
+        if options.has("S") {
+            let commit = self.revision(revision.unwrap_or("HEAD")).ok_or(Stop::Unknown)?;
+            self.unstage(&self.pathspecs(&options.operands)?, &commit);
+        }
+        Ok(())
+    }
+
+    fn is_path(&self, name: &str) -> bool {
+        let is_recorded = |path: String| self.shell.sandbox.vfs.exists(&path) == Some(true) || self.was_written(&path);
+        let has_extension = name
+            .rsplit_once('.')
+            .is_some_and(|(_, ending)| ending.len() <= 5 && ending.chars().all(|c| c.is_ascii_alphabetic()));
+        self.revision(name).is_none()
+            && (self.shell.path(name).is_some_and(is_recorded) || has_extension || name.ends_with('/'))
+    }
+
+    /// Splits operands into a revision and paths, as git does with or without `--`.
+    fn revision_and_paths<'o>(&self, arguments: &[String], operands: &'o [String]) -> (Option<&'o str>, &'o [String]) {
+        let after_dashes = arguments.iter().position(|word| word == "--").map(|at| arguments.len() - at - 1);
+        match operands.split_first() {
+            Some((first, rest)) if after_dashes.map_or(!self.is_path(first), |count| count < operands.len()) => {
+                (Some(first), rest)
+            }
+            _ => (None, operands),
+        }
+    }
+
+    pub(super) fn checkout(&mut self, verb: &str, arguments: &[String]) -> Flow {
+        let options =
+            Options::parse(arguments, "b|B|c|C|create= q|quiet f|force|discard-changes t|track no-track detach")?;
+        let (revision, paths) = match verb {
+            "switch" => (options.operands.first().map(String::as_str), &[][..]),
+            _ => self.revision_and_paths(arguments, &options.operands),
+        };
+        if !paths.is_empty() {
+            let specs = self.restore_from(revision, paths, false)?;
+            revision.inspect(|_| self.stage(&specs, true));
+            return Ok(());
+        }
+        let name = if revision == Some("-") {
+            self.repository.previous_branch.clone().ok_or(Stop::Unknown)?
+        } else {
+            revision.unwrap_or("HEAD").into()
+        };
+        let target = self
+            .revision(&name)
+            .or_else(|| self.says(&format!("Already on '{name}'")).then(|| self.repository.head.clone()));
+        if options.has("f") {
+            self.reset_hard(target.clone())?;
+        }
+        let target = target.ok_or(Stop::Unknown)?;
+        let head = self.repository.head.clone();
+        // Only what differs between the two commits changes. Had any of that been edited, git would have refused.
+        let differing =
+            head.tree.keys().chain(target.tree.keys()).filter(|file| head.tree.get(*file) != target.tree.get(*file));
+        let specs = Pathspecs(differing.map(|file| (file.clone(), None)).collect());
+        self.restore(&specs, Source::Commit(&target), true);
+        self.unstage(&specs, &target);
+        let repository = &mut self.repository;
+        repository.head = target;
+        repository.branches.extend(repository.branch.clone().map(|branch| (branch, head)));
+        if let Some(branch) = options.value("b").or((name != "HEAD").then_some(&name)) {
+            repository.previous_branch = repository.branch.replace(branch.into());
+        }
+        Ok(())
+    }
+
+    fn reset_hard(&mut self, target: Option<Arc<Commit>>) -> Flow {
+        self.shell.report_destructive();
+        let everything = self.everything();
+        let Some(target) = target else {
+            self.restore_from_unknown(&everything);
+            return Err(Stop::Unknown);
+        };
+        self.restore(&everything, Source::Commit(&target), true);
+        self.unstage(&everything, &target);
+        Ok(())
+    }
+
+    pub(super) fn reset(&mut self, arguments: &[String]) -> Flow {
+        let options = Options::parse(arguments, "hard soft mixed q|quiet")?;
+        let (revision, paths) = self.revision_and_paths(arguments, &options.operands);
+        let target = self.revision(revision.unwrap_or("HEAD"));
+        if options.has("hard") {
+            self.reset_hard(target.clone())?;
+        }
+        let Some(target) = target else {
+            self.repository.forget();
+            return Ok(());
+        };
+        if !options.has("soft") {
+            self.unstage(&if paths.is_empty() { self.everything() } else { self.pathspecs(paths)? }, &target);
+        }
+        if paths.is_empty() {
+            self.repository.clean_at.take_if(|_| !Arc::ptr_eq(&self.repository.head, &target));
+            self.repository.head = target;
+        }
+        Ok(())
+    }
+
+    pub(super) fn clean(&mut self, arguments: &[String]) -> Flow {
+        let options = Options::parse(arguments, "f|force d x q|quiet n|dry-run")?;
+        if options.has("n") {
+            return Ok(());
+        }
+        self.shell.report_destructive();
+        let recorded = self.shell.command.recorded;
+        let shell = &*self.shell;
+        let removed = recorded.output.lines().filter_map(|line| line.strip_prefix(b"Removing ")?.to_str().ok());
+        let removed: Vec<String> = removed.filter_map(|name| shell.own_path(name.trim_end_matches('/'))).collect();
+        removed.iter().for_each(|path| self.shell.sandbox.vfs.remove(path, Some(Loss::Reverted), &Taint::default()));
+        let names_all = recorded.is_complete
+            && !options.has("q")
+            && matches!(self.shell.state.streams[1], crate::shell::Stream::Terminal)
+            && !self.says("Removing \"");
+        if names_all {
+            return Ok(());
+        }
+        let specs =
+            self.pathspecs(&if options.operands.is_empty() { vec![".".into()] } else { options.operands.clone() })?;
+        let doubt = self.shell.doubt(
+            DoubtKind::Swept,
+            format!("`{}` deleted it, unless git tracks or ignores it", self.shell.frame.shown),
+        );
+        for file in self.files(&specs) {
+            let is_spared = if options.has("x") { Some(false) } else { self.is_ignored(&file) };
+            let is_reached = options.has("d")
+                || !options.operands.is_empty()
+                || path::parent(&file) == self.shell.path(".").as_deref();
+            let is_tracked = self.content_at(Source::Index, &file).is_tracked;
+            let vfs = &mut self.shell.sandbox.vfs;
+            match (is_tracked, is_spared) {
+                (Some(true), _) | (_, Some(true)) => {}
+                (Some(false), Some(false)) if is_reached => vfs.remove(&file, Some(Loss::Reverted), &Taint::default()),
+                _ => vfs.cast_doubt(&file, &doubt),
+            }
+        }
+        Ok(())
+    }
+}

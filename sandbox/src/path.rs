@@ -1,0 +1,91 @@
+//! Virtual paths: absolute, with forward slashes, whatever system they came from.
+//!
+//! `C:\work` is `/c/work`, as Git Bash spells it, and macOS's `/private/tmp` is `/tmp`.
+
+/// Whether `path` starts with a drive letter or is a UNC path.
+pub fn is_windows(path: &str) -> bool {
+    matches!(path.as_bytes(), [b'a'..=b'z' | b'A'..=b'Z', b':', b'\\' | b'/', ..] | [b'\\', b'\\', ..])
+}
+
+/// `path` as seen from `folder`, with `.` and `..` still in it.
+pub(crate) fn absolute(folder: &str, path: &str) -> String {
+    if is_windows(path) {
+        let path = path.replace('\\', "/");
+        match path.split_at_checked(2) {
+            Some((drive, rest)) if drive.ends_with(':') => format!("/{}{rest}", drive[..1].to_ascii_lowercase()),
+            _ => path,
+        }
+    } else if path.starts_with('/') {
+        path.into()
+    } else {
+        child(folder, path)
+    }
+}
+
+/// `path` as seen from `folder`, with `.` and `..` taken by their spelling.
+pub fn join(folder: &str, path: &str) -> String {
+    let full = absolute(folder, path);
+    if !full.contains("/.") && !full.contains("//") && !full.ends_with('/') {
+        return full;
+    }
+    let mut parts = Vec::new();
+    for part in full.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        if part == ".." {
+            parts.pop();
+        } else {
+            parts.push(part);
+        }
+    }
+    format!("/{}", parts.join("/"))
+}
+
+/// Like [`join`], in the one spelling that the filesystem stores.
+pub fn canonical(folder: &str, path: &str) -> String {
+    let path = join(folder, path);
+    let is_alias = ["/private/tmp", "/private/var", "/private/etc"].iter().any(|alias| is_within(&path, alias));
+    if is_alias { path["/private".len()..].into() } else { path }
+}
+
+/// `name` inside `folder`.
+pub fn child(folder: &str, name: &str) -> String {
+    [folder, if folder.ends_with('/') { "" } else { "/" }, name].concat()
+}
+
+/// The folder that holds `path`.
+pub fn parent(path: &str) -> Option<&str> {
+    path.rfind('/').filter(|_| path != "/").map(|at| &path[..at.max(1)])
+}
+
+/// The folders that hold `path`, nearest first.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(parent(path), |folder| parent(folder))
+}
+
+/// The last component.
+pub fn name(path: &str) -> &str {
+    path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)
+}
+
+/// `path` relative to `folder`, if it is that folder or lies inside it.
+pub fn relative<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
+    let rest = path.strip_prefix(folder)?;
+    if rest.is_empty() || folder.ends_with('/') { Some(rest) } else { rest.strip_prefix('/') }
+}
+
+/// Whether `path` is `folder` or lies inside it.
+pub fn is_within(path: &str, folder: &str) -> bool {
+    relative(path, folder).is_some()
+}
+
+/// The home folder that `path` lies in, going by the usual layouts.
+pub fn home_of(path: &str) -> Option<&str> {
+    if is_within(path, "/root") {
+        return Some("/root");
+    }
+    let is_home = |folder: &&str| match parent(folder) {
+        Some("/home" | "/Users") => true,
+        Some(above) => above.len() == "/c/Users".len() && above.ends_with("/Users"),
+        None => false,
+    };
+    std::iter::once(path).chain(ancestors(path)).find(is_home)
+}

@@ -1,0 +1,138 @@
+//! Programs that are not run: what they may have done to the files.
+
+mod table;
+
+use self::table::Effect;
+use crate::doubt::DoubtKind;
+use crate::event::Event;
+use crate::path;
+use crate::shell::Shell;
+use crate::text::{Text, UNKNOWN, is_known};
+
+impl Shell<'_> {
+    /// Accounts for a command that was not replayed: its output is unknown, and what it may have changed is doubted.
+    pub fn run_unknown_program(&mut self, name: &str, arguments: &[String], reason: &str) {
+        let mut effect = table::effect(name, arguments);
+        if matches!(effect, Effect::Reads | Effect::Adds)
+            && self.task_text(name, arguments).is_some_and(|text| table::sounds_rewriting(&text))
+        {
+            effect = Effect::Rewrites { places: vec![".".into()], endings: "" };
+        }
+        let is_harmless = matches!(&effect, Effect::Reads | Effect::Adds) || effect == Effect::Produces(Vec::new());
+        self.report_skipped(reason, is_harmless);
+        // An option that is not supported may make backups and the like.
+        if !is_harmless
+            && matches!(name, "cp" | "mv" | "ln" | "install" | "sed" | "perl")
+            && reason.contains("not supported")
+        {
+            self.allow_new_files();
+        }
+        if matches!(name, "rm" | "shred" | "trash" | "dd" | "truncate") {
+            self.report_destructive();
+        }
+        let doubt = |shell: &Self, kind| shell.doubt(kind, format!("`{}` may have changed it", shell.frame.shown));
+        match effect {
+            Effect::Reads => {}
+            Effect::Adds => self.allow_new_files(),
+            Effect::Produces(names) => {
+                let doubt = doubt(self, DoubtKind::Unsure);
+                names.iter().for_each(|name| self.produce(name, &doubt));
+            }
+            Effect::Edits { plain, odd } => {
+                let doubt = doubt(self, DoubtKind::Unsure);
+                plain.iter().for_each(|name| self.produce(name, &doubt));
+                let known: Vec<String> = odd.iter().filter_map(|name| self.path(name)).collect();
+                known.iter().for_each(|path| self.sandbox.vfs.cast_doubt(path, &doubt));
+            }
+            Effect::Rewrites { places, endings } => {
+                let (named, swept) = (doubt(self, DoubtKind::Unsure), doubt(self, DoubtKind::Swept));
+                for place in &places {
+                    match self.path(place.trim_end_matches("/...")) {
+                        Some(folder) if self.sandbox.vfs.file(&folder).is_none() => {
+                            self.sweep(&folder, endings, &swept)
+                        }
+                        _ => self.disturb(place, &named),
+                    }
+                }
+            }
+            Effect::Unknown(handed) => {
+                let (named, swept) = (doubt(self, DoubtKind::Unsure), doubt(self, DoubtKind::Swept));
+                // An argument that is all unknown is far more often an id or a message than a file.
+                for name in
+                    handed.iter().filter(|name| is_known(name) || name.contains(['/', '.']) && !name.ends_with(UNKNOWN))
+                {
+                    match self.path(name) {
+                        Some(path) if path == "/" || name.contains('\n') => {}
+                        Some(folder) if self.sandbox.vfs.is_folder(&folder) => self.sweep(&folder, "", &swept),
+                        _ => self.disturb(name, &named),
+                    }
+                }
+                self.allow_new_files();
+                if table::sounds_rewriting(path::name(table::unwrap(name, arguments).0)) {
+                    self.report_generator();
+                }
+            }
+        }
+        self.emit_unknown();
+    }
+
+    fn report_generator(&mut self) {
+        if let Some(folder) = self.path(".") {
+            self.sandbox.vfs.report(Event::Generated { folder });
+        }
+    }
+
+    /// Records that a program may have made files in the current folder.
+    pub fn allow_new_files(&mut self) {
+        self.trace.ran_program = true;
+        if let Some(folder) = self.path(".") {
+            self.sandbox.vfs.stir(&folder);
+        }
+    }
+
+    /// Records that `name` was written with unknown content. What was known of it stays, as a draft.
+    pub fn produce(&mut self, name: &str, doubt: &crate::Doubt) {
+        self.trace.ran_program = true;
+        match self.path(name).filter(|path| !path.starts_with("/dev/") && !self.sandbox.vfs.is_folder(path)) {
+            Some(path) if self.complaints().about(&self.frame.name, name).is_none() => {
+                self.sandbox.vfs.cast_doubt(&path, doubt);
+                let draft = self.sandbox.vfs.file(&path).map_or_else(Text::unknown, |file| file.text.clone());
+                self.sandbox.vfs.write(&path, draft);
+            }
+            Some(_) => {}
+            None => self.disturb(name, doubt),
+        }
+    }
+
+    /// Doubts the files in `folder` that have one of these endings, or all if there are none.
+    pub fn sweep(&mut self, folder: &str, endings: &str, doubt: &crate::Doubt) {
+        self.trace.ran_program = true;
+        let vfs = &mut self.sandbox.vfs;
+        let is_taken = |file: &&String| {
+            endings.is_empty() || endings.split_ascii_whitespace().any(|ending| file.ends_with(ending))
+        };
+        vfs.files_within(folder).iter().filter(is_taken).for_each(|file| vfs.cast_doubt(file, doubt));
+        if endings.is_empty() || endings.starts_with('/') {
+            vfs.stir(folder);
+        }
+    }
+
+    /// What a task of npm or make runs, if the file that defines it is known.
+    fn task_text(&self, name: &str, arguments: &[String]) -> Option<String> {
+        let read = |name| self.sandbox.vfs.file(&self.path(name)?)?.text.bytes();
+        let task = || arguments.iter().find(|word| !word.starts_with('-') && *word != "run");
+        match name {
+            "npm" | "pnpm" | "yarn" | "bun" => {
+                let manifest: serde_json::Value = serde_json::from_slice(&read("package.json")?).ok()?;
+                Some(manifest["scripts"][task()?].as_str()?.into())
+            }
+            "make" => {
+                let (text, heading) = (String::from_utf8(read("Makefile")?.into()).ok()?, format!("{}:", task()?));
+                let mut lines = text.lines().skip_while(|line| !line.starts_with(&heading));
+                let prerequisites = lines.next()?;
+                Some(lines.take_while(|line| line.starts_with('\t')).chain([prerequisites]).collect())
+            }
+            _ => None,
+        }
+    }
+}

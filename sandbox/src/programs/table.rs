@@ -1,0 +1,332 @@
+//! The one table of well-known programs: which only read, and which rewrite files, with their reach.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::path;
+
+/// What a program may do to files.
+#[derive(Debug, PartialEq)]
+pub(super) enum Effect {
+    /// It changes no file that a person wrote.
+    Reads,
+    /// The same, but it may add files.
+    Adds,
+    /// It makes these files.
+    Produces(Vec<String>),
+    /// It edits the first files in place. The other words may be files too.
+    Edits { plain: Vec<String>, odd: Vec<String> },
+    /// It may rewrite the files with these endings (any, if there are none) in these places.
+    Rewrites { places: Vec<String>, endings: &'static str },
+    /// It may change the files that it is handed, and add others.
+    Unknown(Vec<String>),
+}
+
+const READERS: &str = "echo printf print test [ cat bat less more head tail tac nl rev cut tr paste comm join column fold fmt expand \
+    od xxd hexdump strings wc seq bc expr grep egrep fgrep rg ag ack fd findstr ls lsd eza tree du df stat file diff cmp \
+    basename dirname realpath readlink which where whereis type command man help pwd date cal time uptime whoami id hostname \
+    uname printenv env ps pgrep pkill kill killall top lsof netstat ss nproc free sysctl sw_vers lscpu ping dig nslookup nc \
+    md5 md5sum sha1sum sha256sum shasum cksum jq tput clear open xdg-open pbcopy pbpaste say osascript jobs yes sleep wait \
+    chmod chown chgrp mkdir rmdir touch mktemp xattr cygpath codesign ffprobe identify pdfinfo cloc tokei nm otool ldd objdump \
+    gh glab bd entire kubectl aws gcloud az op ssh tmux systemctl journalctl launchctl brew apt apt-get dpkg psql mysql \
+    redis-cli sqlite3 pytest py.test unittest doctest tox nox coverage jest vitest mocha ava playwright cypress rspec phpunit \
+    bats tsc mypy pyright ty flake8 pylint pyflakes bandit shellcheck actionlint hadolint yamllint markdownlint \
+    markdownlint-cli2 eslint stylelint oxlint rubocop swiftlint staticcheck golangci-lint py_compile compileall json.tool \
+    http.server pip pip3 docker podman xcrun";
+const BUILDERS: &str = "cc gcc g++ clang clang++ rustc javac java swiftc cmake ninja xcodebuild vite webpack esbuild rollup next \
+    hugo mkdocs venv curl wget ffmpeg convert magick pandoc dot zip go";
+const LAUNCHERS: [&str; 19] = [
+    "npx",
+    "bunx",
+    "uvx",
+    "rtk proxy",
+    "rtk",
+    "uv run",
+    "uv tool run",
+    "poetry run",
+    "pipenv run",
+    "pdm run",
+    "hatch run",
+    "pipx run",
+    "bundle exec",
+    "pnpm exec",
+    "pnpm dlx",
+    "npm exec",
+    "yarn dlx",
+    "mise exec",
+    "mise x",
+];
+const INTERPRETERS: &str = "python python3 node bash sh zsh perl ruby php tsx ts-node deno awk gawk mawk";
+const TASK_RUNNERS: &str = "npm pnpm yarn bun make gmake just task mise rake cargo go mix dotnet gradle gradlew mvn mvnw swift uv poetry \
+    bundle composer turbo nx deno flutter dart terraform tofu zig buf";
+const MANIFESTS: &str = "/package.json /package-lock.json /pnpm-lock.yaml /yarn.lock /bun.lock /Cargo.toml /Cargo.lock /go.mod /go.sum \
+    /pyproject.toml /uv.lock /poetry.lock /Gemfile /Gemfile.lock /mix.lock /composer.json /composer.lock .csproj .sln /pubspec.yaml";
+const LOCKS: &str = "/package-lock.json /pnpm-lock.yaml /yarn.lock /bun.lock /Cargo.lock /go.sum /uv.lock /poetry.lock /Gemfile.lock /mix.lock";
+const WEB: &str = ".js .jsx .mjs .cjs .ts .tsx .mts .cts .vue .svelte .astro .json .jsonc .css .scss .less .html .md .mdx .yaml .yml .graphql";
+
+/// A formatter: its name, the arguments that make it write (always, if none), and the files that it takes.
+const FORMATTERS: [(&str, &str, &str); 34] = [
+    ("prettier", "--write -w", WEB),
+    ("biome", "--write --apply --fix --apply-unsafe", WEB),
+    ("eslint", "--fix", WEB),
+    ("oxlint", "--fix", WEB),
+    ("stylelint", "--fix", ".css .scss .less"),
+    ("markdownlint", "--fix -f", ".md"),
+    ("markdownlint-cli2", "--fix", ".md"),
+    ("jest", "-u --updateSnapshot", ".snap .test.ts .test.js .test.tsx"),
+    ("vitest", "-u --update", ".snap .test.ts .test.js .test.tsx"),
+    ("gofmt", "-w", ".go"),
+    ("gofumpt", "-w", ".go"),
+    ("goimports", "-w", ".go"),
+    ("go", "fmt fix", ".go"),
+    ("golangci-lint", "--fix fmt", ".go"),
+    ("rustfmt", "", ".rs"),
+    ("cargo", "fmt fix --fix", ".rs"),
+    ("black", "", ".py .pyi .ipynb"),
+    ("isort", "", ".py .pyi"),
+    ("pyupgrade", "", ".py"),
+    ("ruff", "format --fix", ".py .pyi .ipynb"),
+    ("autopep8", "-i --in-place", ".py"),
+    ("autoflake", "-i --in-place", ".py"),
+    ("yapf", "-i --in-place", ".py"),
+    ("clang-format", "-i", ".c .h .cc .cpp .hpp .m"),
+    ("shfmt", "-w", ".sh .bash"),
+    ("mix", "format", ".ex .exs .heex"),
+    ("dotnet", "format", ".cs"),
+    ("rubocop", "-a -A --autocorrect", ".rb"),
+    ("swiftlint", "--fix", ".swift"),
+    ("swiftformat", "", ".swift"),
+    ("terraform", "fmt", ".tf .tfvars"),
+    ("yq", "-i --inplace", ".yaml .yml .json .toml"),
+    ("pre-commit", "run", ""),
+    ("lint-staged", "", ""),
+];
+
+fn is_in(list: &str, name: &str) -> bool {
+    list.split_ascii_whitespace().any(|known| known == name)
+}
+
+/// Whether the name or the text of a task says that it rewrites files.
+pub(super) fn sounds_rewriting(text: &str) -> bool {
+    static WORDS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let words = "(go|rust|re)?fmt|(re)?format|(auto)?fix|prettier|pretty|black|tidy|(re|code)?gen|(re)?generate|codemod|scaffold|\
+            bump|release|rewrite|rename|refactor|update|upgrade|sync|write|pre-?commit|sed -i";
+        Regex::new(&format!("(?i-u)(?:^|[^a-z])(?:{words})(?:$|[^a-z])")).ok()
+    });
+    WORDS.as_ref().is_none_or(|words| words.is_match(text)) && !text.contains("check")
+}
+
+/// The program and arguments that a launcher such as `npx` or `python -m` starts, and whether it is a script.
+pub(super) fn unwrap<'a>(mut name: &'a str, mut arguments: &'a [String]) -> (&'a str, &'a [String], bool) {
+    loop {
+        let words = || std::iter::once(path::name(name)).chain(arguments.iter().map(String::as_str));
+        let launcher =
+            LAUNCHERS.iter().find(|launcher| launcher.split(' ').eq(words().take(launcher.split(' ').count())));
+        let is_interpreter =
+            is_in(INTERPRETERS, path::name(name).trim_end_matches(|c: char| c == '.' || c.is_ascii_digit()));
+        let rest = match launcher {
+            Some(launcher) => &arguments[launcher.matches(' ').count()..],
+            None if is_interpreter || matches!(name, "xargs" | "timeout" | "env" | "sudo") => arguments,
+            None => return (name, arguments, name.contains('/')),
+        };
+        let takes_value =
+            |word: &str| is_in("--with --python --project --extra --group --package -p -n -I -P -v -F -W -X -o", word);
+        let is_skipped = |at: usize| {
+            rest[at].starts_with(|c: char| c == '-' || c.is_ascii_digit()) || at > 0 && takes_value(&rest[at - 1])
+        };
+        let Some(at) = (0..rest.len()).find(|&at| !is_skipped(at)) else { return (name, arguments, false) };
+        if is_interpreter && !rest[..at].iter().any(|word| word == "-m") {
+            return (&rest[at], &rest[at + 1..], true);
+        }
+        (name, arguments) = (&rest[at], &rest[at + 1..]);
+    }
+}
+
+fn operands(arguments: &[String]) -> Vec<String> {
+    let operand = |word: &String| {
+        if word.starts_with('-') { word.split_once('=').map(|(_, value)| value.into()) } else { Some(word.clone()) }
+    };
+    arguments.iter().filter_map(operand).filter(|word| !word.is_empty()).collect()
+}
+
+fn value_after(arguments: &[String], flags: &str) -> Vec<String> {
+    arguments.windows(2).filter(|pair| is_in(flags, &pair[0]) && pair[1] != "-").map(|pair| pair[1].clone()).collect()
+}
+
+fn everything_in(places: Vec<String>) -> Effect {
+    Effect::Rewrites { places, endings: "" }
+}
+
+/// The file and text commands, for when they could not be replayed.
+fn basic_effect(name: &str, arguments: &[String]) -> Option<Effect> {
+    let has_letter = |letter: char| {
+        arguments.iter().any(|word| {
+            word.strip_prefix('-')
+                .is_some_and(|rest| rest.chars().take_while(char::is_ascii_alphanumeric).any(|c| c == letter))
+        })
+    };
+    let has = |words: &str| arguments.iter().any(|word| is_in(words, word.split('=').next().unwrap_or(word)));
+    let here = || vec![".".to_owned()];
+    let names = operands(arguments);
+    Some(match name {
+        "sed" | "gsed" | "perl" | "ruby" if has_letter('i') || has("--in-place") => {
+            let is_script = |word: &str| {
+                word.contains([' ', '\n', ';', '$', '{', '\\', '|', '#', ','])
+                    || word.starts_with("s/")
+                    || word.ends_with('/')
+            };
+            let is_file = |word: &&String| {
+                !word.starts_with('-') && (word.contains(['.', '/']) || !crate::text::is_known(word)) && *word != ".bak"
+            };
+            let first = arguments
+                .iter()
+                .position(|word| !word.starts_with('-') && !word.is_empty() && word != ".bak")
+                .map_or(0, |at| at + 1);
+            // A name that looks like a script is still doubted if a file has it, but is not taken for a new file.
+            let (plain, odd): (Vec<_>, Vec<_>) =
+                arguments[first..].iter().cloned().partition(|word| is_file(&word) && !is_script(word));
+            Effect::Edits {
+                plain,
+                odd: odd.into_iter().filter(|word| crate::text::is_known(word) && !word.is_empty()).collect(),
+            }
+        }
+        "awk" | "gawk" if has("inplace") => Effect::Produces(names.into_iter().skip(2).collect()),
+        "awk" | "gawk" | "mawk"
+            if arguments
+                .iter()
+                .any(|word| word.contains("system") || word.contains("> \"") || word.contains(">\"")) =>
+        {
+            Effect::Adds
+        }
+        "sed" | "gsed" if arguments.iter().any(|word| word.contains("/w ")) => Effect::Adds,
+        "sed" | "gsed" | "awk" | "gawk" | "mawk" => Effect::Reads,
+        "perl" if has_letter('p') || has_letter('n') => Effect::Reads,
+        "sort" | "base64" | "iconv" => Effect::Produces(value_after(arguments, "-o --output")),
+        "uniq" => Effect::Produces(names.into_iter().skip(1).collect()),
+        "dd" => {
+            Effect::Produces(arguments.iter().filter_map(|word| word.strip_prefix("of=")).map(String::from).collect())
+        }
+        "cp" | "install" | "ln" | "rsync" | "scp" if !has("-t --target-directory") => {
+            everything_in(names.last().cloned().into_iter().collect())
+        }
+        "cp" | "install" | "ln" | "mv" | "rm" | "unlink" | "trash" | "shred" | "truncate" | "gzip" | "gunzip"
+        | "dos2unix" | "unix2dos" => everything_in(names),
+        "tee" | "sponge" => Effect::Produces(names),
+        "patch" => everything_in(here()),
+        "tar" if arguments.first().is_some_and(|mode| mode.contains('x')) || has_letter('x') => {
+            everything_in(Some(value_after(arguments, "-C")).filter(|places| !places.is_empty()).unwrap_or_else(here))
+        }
+        "tar" => Effect::Produces(
+            names
+                .into_iter()
+                .filter(|name| has_letter('c') && (name.contains(".tar") || name.ends_with(".tgz")))
+                .collect(),
+        ),
+        "unzip" if has("-l -p -t") => Effect::Reads,
+        "unzip" => {
+            everything_in(Some(value_after(arguments, "-d")).filter(|places| !places.is_empty()).unwrap_or_else(here))
+        }
+        "find" => {
+            let started = arguments
+                .iter()
+                .enumerate()
+                .filter(|(_, word)| word.starts_with("-exec"))
+                .map(|(at, _)| &arguments[at + 1..]);
+            let mut effects = started.filter_map(<[_]>::split_first).map(|(name, rest)| effect(name, rest));
+            if !has("-delete") && effects.all(|effect| effect == Effect::Reads) {
+                return Some(Effect::Reads);
+            }
+            everything_in(
+                Some(
+                    arguments.iter().take_while(|word| !word.starts_with(['-', '(', '!'])).cloned().collect::<Vec<_>>(),
+                )
+                .filter(|places| !places.is_empty())
+                .unwrap_or_else(here),
+            )
+        }
+        "gh" if has("checkout") || has("merge") && has("--delete-branch -d") => everything_in(here()),
+        "gt" if has("checkout co sync restack up down top bottom get") => everything_in(here()),
+        "gt" => Effect::Reads,
+        _ => return None,
+    })
+}
+
+pub(super) fn effect(name: &str, arguments: &[String]) -> Effect {
+    if let Some(effect) = basic_effect(name, arguments) {
+        return effect;
+    }
+    let (program, arguments, is_script) = unwrap(name, arguments);
+    let name = path::name(program).split('@').next().unwrap_or(program);
+    let has = |words: &str| arguments.iter().any(|word| is_in(words, word));
+    let names = operands(arguments);
+    let looks_like_path = |word: &String| word.contains(['/', '.']) || !crate::text::is_known(word);
+    let named_or_here = |names: Vec<String>| if names.iter().any(looks_like_path) { names } else { vec![".".into()] };
+    if has("--version --help --dry-run --check --check-only --diff --verify-no-changes") {
+        return Effect::Reads;
+    }
+    if let Some((_, trigger, endings)) = FORMATTERS.iter().find(|(known, ..)| *known == name) {
+        if trigger.is_empty() || has(trigger) {
+            // These take the whole project, whatever else they are told.
+            let is_project_wide = is_in("cargo dotnet golangci-lint pre-commit jest vitest", name);
+            return Effect::Rewrites {
+                places: named_or_here(if is_project_wide { Vec::new() } else { names }),
+                endings,
+            };
+        }
+        if !is_in(TASK_RUNNERS, name) {
+            return Effect::Reads;
+        }
+    }
+    let outputs = match name {
+        "ffmpeg" | "convert" | "magick" => {
+            names.last().filter(|name| name.contains('.')).cloned().into_iter().collect()
+        }
+        "zip" => names.first().cloned().into_iter().collect(),
+        "wget" => value_after(arguments, "-O"),
+        _ if is_in(BUILDERS, name) => value_after(arguments, "-o --output -so -sSo -Lo -sLo -fsSLo"),
+        _ => Vec::new(),
+    };
+    if !outputs.is_empty() {
+        return Effect::Produces(outputs);
+    }
+    if is_in(TASK_RUNNERS, name) {
+        return task_effect(name, &names);
+    }
+    match basic_effect(name, arguments) {
+        Some(effect) if !is_script => effect,
+        _ if name == "git" && names.first().is_none_or(|verb| crate::git::only_reads(verb)) => Effect::Reads,
+        _ if name == "git" => everything_in(vec![".".into()]),
+        _ if is_in(READERS, name) && (!is_script || program.contains("bin/")) => Effect::Reads,
+        _ if is_in(BUILDERS, name) => Effect::Adds,
+        // A formatter or generator that is told of no file takes the whole folder.
+        _ if sounds_rewriting(name) && !program.contains([' ', '\n']) && !names.iter().any(looks_like_path) => {
+            everything_in(vec![".".into()])
+        }
+        _ => Effect::Unknown(names),
+    }
+}
+
+fn task_effect(name: &str, words: &[String]) -> Effect {
+    let here = vec![".".to_owned()];
+    let verbs: Vec<&str> =
+        words.iter().take(3).map(String::as_str).take_while(|word| !word.contains(['/', '.'])).collect();
+    let has = |list: &str| verbs.iter().take(2).any(|verb| is_in(list, verb));
+    let manages_packages = !is_in("make gmake just task mise rake", name) && !has("run");
+    if manages_packages
+        && (has("add remove rm uninstall update upgrade get tidy init version pkg")
+            || has("install i") && words.len() > 1)
+    {
+        Effect::Rewrites { places: here, endings: MANIFESTS }
+    } else if manages_packages && has("install i ci sync lock") {
+        Effect::Rewrites { places: here, endings: LOCKS }
+    } else if has("test vet clippy check typecheck list ls view info doc env") {
+        Effect::Reads
+    } else if verbs.iter().any(|verb| sounds_rewriting(verb)) {
+        everything_in(here)
+    } else if has("run") && is_in("go cargo dotnet swift bun deno mix", name) || name == "bun" && verbs.is_empty() {
+        Effect::Unknown(words.iter().skip(if has("run") { 2 } else { 1 }).cloned().collect())
+    } else {
+        Effect::Adds
+    }
+}

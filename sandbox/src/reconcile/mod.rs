@@ -1,0 +1,280 @@
+//! Replays a command against its record.
+//!
+//! The interpreter meets questions that it cannot settle, such as whether `npm test` passed. Each set of answers
+//! is one run. The record rules runs out; where those that are left disagree about a file, it is doubted.
+
+mod changes;
+mod output;
+mod sightings;
+
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, VecDeque};
+
+use respool_grammar::shell::{self as syntax, List};
+
+use self::output::{Agreement, Output};
+use crate::Sandbox;
+use crate::doubt::DoubtKind;
+use crate::event::Event;
+use crate::record::{Command, Complaints, Exit};
+use crate::script::{Runner, Scripts};
+use crate::shell::{Shell, Trace, shorten};
+use crate::text::Text;
+use crate::vfs::{Change, Node};
+
+/// The most runs of one command. Past it, whatever the command wrote is doubted.
+const MAX_RUNS: usize = 64;
+/// A run that explains this many more bytes of the output than another is taken to be the one.
+const CONVINCING_BYTES: usize = 2;
+
+/// Changes and events between two commits.
+#[derive(Debug, Default)]
+pub struct Phase {
+    /// By path.
+    pub changes: Vec<Change>,
+    /// In order.
+    pub events: Vec<Event>,
+}
+
+/// What came of replaying a command.
+#[derive(Debug, Default)]
+pub struct Report {
+    /// What its output shows of the files as they were before it.
+    pub found: Phase,
+    /// What it did.
+    pub done: Phase,
+    /// The replay's own stdout, where that reached the terminal.
+    pub output: Text,
+    /// The replay's own status.
+    pub exit: Exit,
+}
+
+/// One run, and how well the record bears it out.
+struct Candidate {
+    answers: Vec<bool>,
+    agreement: Agreement,
+    explained: usize,
+    changes: Vec<Change>,
+    git_differs: bool,
+}
+
+struct Replay<'a> {
+    sandbox: &'a mut Sandbox,
+    command: &'a Command<'a>,
+    list: &'a List,
+    scripts: Scripts<'a>,
+    complaints: OnceCell<Complaints>,
+    output: Output,
+    git: crate::git::Snapshot,
+    temporary_names: usize,
+}
+
+impl Sandbox {
+    /// Makes the changes so far final, and gives them.
+    pub fn commit(&mut self) -> Phase {
+        let (changes, events) = self.vfs.commit();
+        self.git.note(&changes);
+        Phase { changes, events }
+    }
+
+    /// Records a moment at which the user had the machine, and could have used git unseen.
+    pub fn pause(&mut self) {
+        self.git.pause();
+    }
+
+    /// Replays a command. Its thread needs [`crate::STACK_BYTES`] of stack for deeply nested input.
+    pub fn run(&mut self, command: &Command, runner: &dyn Runner) -> Report {
+        let list = syntax::parse(command.source);
+        let (git, temporary_names, empty) = (self.git.snapshot(), self.temporary_names, List::default());
+        let (scripts, complaints, output) = (Scripts::new(runner), OnceCell::new(), Output::of(command.recorded));
+        let mut replay = Replay {
+            sandbox: self,
+            command,
+            list: list.as_ref().unwrap_or(&empty),
+            scripts,
+            complaints,
+            output,
+            git,
+            temporary_names,
+        };
+        let mut report = match &list {
+            Ok(_) => replay.reconcile(),
+            Err(error) => {
+                let mut shell = Shell::new(replay.sandbox, command, &replay.scripts, &[], &replay.complaints);
+                shell.frame.shown = shorten(command.source);
+                shell.give_up_on_text(command.source, &format!("it does not parse: {error}"));
+                Report { output: Text::unknown(), ..Report::default() }
+            }
+        };
+        if let Some(caveat) = command.recorded.caveat {
+            self.doubt_writes(caveat);
+        }
+        changes::apply(self, command);
+        report.done = self.commit();
+        report
+    }
+
+    /// Doubts all that the current step has written. A deletion that may not have happened is taken back.
+    fn doubt_writes(&mut self, note: &str) {
+        let written: Vec<String> =
+            self.vfs.changes().into_iter().filter(|change| change.written).map(|change| change.path).collect();
+        self.doubt_paths(written, note);
+    }
+
+    fn doubt_paths(&mut self, paths: impl IntoIterator<Item = String>, note: &str) {
+        let doubt = self.vfs.doubt(DoubtKind::Unsure, note);
+        for path in paths {
+            if *self.vfs.node(&path) == Node::Absent && matches!(self.vfs.committed(&path), Some(Node::File(_))) {
+                self.vfs.withdraw(&path);
+            }
+            self.vfs.cast_doubt(&path, &doubt);
+        }
+    }
+}
+
+fn is_alike(a: &Node, b: &Node) -> bool {
+    match (a, b) {
+        (Node::File(a), Node::File(b)) => {
+            a.text.is_like(&b.text) && (a.text.taint.is_doubtful() || !b.text.taint.is_doubtful())
+        }
+        (Node::File(_), _) | (_, Node::File(_)) => false,
+        _ => true,
+    }
+}
+
+fn touches_files(changes: &[Change]) -> bool {
+    changes.iter().any(|change| matches!((&change.before, &change.after), (Node::File(_), _) | (_, Node::File(_))))
+}
+
+impl Replay<'_> {
+    fn undo(&mut self) {
+        self.sandbox.vfs.roll_back();
+        self.sandbox.git.restore(&self.git);
+        self.sandbox.temporary_names = self.temporary_names;
+    }
+
+    fn run(&mut self, answers: &[bool]) -> Trace {
+        self.undo();
+        Shell::new(self.sandbox, self.command, &self.scripts, answers, &self.complaints).run(self.list)
+    }
+
+    fn reconcile(&mut self) -> Report {
+        let mut report = Report::default();
+        let (mut trace, mut is_sure) = self.search();
+        if trace.skipped_script && self.output.needs_scripts(&trace) {
+            self.scripts.runs_all.set(true);
+            (trace, is_sure) = self.search();
+        }
+        let (earlier, mut later) = sightings::collect(&self.sandbox.vfs, &self.output, &trace, is_sure);
+        if !earlier.is_empty() {
+            // What the command printed of a file may be what it went on to edit.
+            let is_idle = !touches_files(&self.sandbox.vfs.changes())
+                && !trace.ran_program
+                && trace.choices.is_empty()
+                && later.is_empty();
+            let is_idle = is_idle && self.sandbox.git.is_like(&self.git) && !self.sandbox.vfs.has_written_within("/");
+            if !is_idle {
+                self.undo();
+            }
+            earlier.iter().for_each(|sighting| sighting.apply(&mut self.sandbox.vfs));
+            report.found = self.sandbox.commit();
+            if !is_idle {
+                (trace, is_sure) = self.search();
+                later = sightings::collect(&self.sandbox.vfs, &self.output, &trace, is_sure).1;
+            }
+        }
+        if later.iter().any(|sighting| sighting.fills_gaps_of_edited_file(&self.sandbox.vfs)) {
+            (trace, is_sure) = self.search();
+            later = sightings::collect(&self.sandbox.vfs, &self.output, &trace, is_sure).1;
+        }
+        later.iter().for_each(|sighting| sighting.apply(&mut self.sandbox.vfs));
+        trace.output.iter().filter(|chunk| !chunk.is_noise).for_each(|chunk| report.output.append(&chunk.text));
+        if trace.exit == Exit::Unknown && !trace.choices.is_empty() {
+            report.output.taint.add(self.sandbox.vfs.doubt(DoubtKind::Unsure, "which branches ran is not on record"));
+        }
+        Report { exit: trace.exit, ..report }
+    }
+
+    /// Leaves the sandbox as the best run does, and says whether the record allows no other output than that run's.
+    fn search(&mut self) -> (Trace, bool) {
+        let first = self.run(&[]);
+        let has_evidence = first.output.iter().any(|chunk| chunk.view.is_some()) || !first.sources.is_empty();
+        let matters = has_evidence
+            || first.skipped_branch
+            || self.output.is_missing()
+            || touches_files(&self.sandbox.vfs.changes())
+            || !self.sandbox.git.is_like(&self.git);
+        if !matters {
+            return (first, true);
+        }
+        let first_git = self.sandbox.git.snapshot();
+        let (mut candidates, mut outlines) = (Vec::new(), Vec::new());
+        let (mut pending, mut trace, mut fixed) = (VecDeque::new(), first, 0);
+        loop {
+            pending.extend(
+                (fixed..trace.choices.len().min(MAX_RUNS + 1)).map(|at| [&trace.choices[..at], &[false]].concat()),
+            );
+            let (agreement, explained) = self.output.judge(&trace, self.command.recorded.exit);
+            let (changes, git_differs) = (self.sandbox.vfs.changes(), !self.sandbox.git.is_like(&first_git));
+            candidates.push(Candidate { answers: trace.choices.clone(), agreement, explained, changes, git_differs });
+            outlines.push(output::outline(&trace));
+            let Some(answers) = pending.pop_front_if(|_| candidates.len() < MAX_RUNS) else { break };
+            fixed = answers.len();
+            trace = self.run(&answers);
+        }
+        let best = candidates
+            .iter()
+            .map(|candidate| (candidate.agreement.rank(), candidate.explained))
+            .max()
+            .unwrap_or_default();
+        let is_left = |at: &usize| {
+            candidates[*at].agreement.rank() == best.0 && candidates[*at].explained + CONVINCING_BYTES > best.1
+        };
+        let left: Vec<usize> = (0..candidates.len()).filter(is_left).collect();
+        let chosen_at = left.first().copied().unwrap_or(0);
+        let chosen = &candidates[chosen_at];
+        if chosen_at + 1 < candidates.len() {
+            trace = self.run(&chosen.answers);
+        }
+        let mut disputed = BTreeSet::new();
+        for other in left.iter().map(|&at| &candidates[at]) {
+            for change in chosen.changes.iter().chain(&other.changes) {
+                let outcome = |candidate: &Candidate| {
+                    let found = candidate.changes.binary_search_by(|own| own.path.cmp(&change.path));
+                    found.map_or(change.before.clone(), |at| candidate.changes[at].after.clone())
+                };
+                if !is_alike(&outcome(chosen), &outcome(other)) {
+                    disputed.insert(change.path.clone());
+                }
+            }
+            if other.git_differs != chosen.git_differs {
+                self.sandbox.git.distrust();
+            }
+        }
+        // A file that only another run writes is offered as that run has it.
+        for change in left
+            .iter()
+            .flat_map(|&at| &candidates[at].changes)
+            .filter(|change| change.written && disputed.contains(&change.path))
+        {
+            if self.sandbox.vfs.file(&change.path).is_none()
+                && !self.sandbox.vfs.is_written(&change.path)
+                && matches!(change.after, Node::File(_))
+            {
+                self.sandbox.vfs.place(&change.path, change.after.clone());
+            }
+        }
+        self.sandbox.doubt_paths(disputed, "the record does not show whether the command that changes it ran");
+        if !pending.is_empty() {
+            self.sandbox
+                .doubt_writes("the command that wrote it has too many branches that the record does not settle");
+        } else if chosen.agreement <= Agreement::StatusOnly {
+            self.sandbox
+                .doubt_writes("the recorded status or output of the command that wrote it differs from the replay's");
+        }
+        if left.len() > 1 {
+            trace.exit = Exit::Unknown;
+        }
+        (trace, pending.is_empty() && left.iter().all(|&at| outlines[at] == outlines[chosen_at]))
+    }
+}

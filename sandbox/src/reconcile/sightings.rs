@@ -1,0 +1,295 @@
+//! What a command's recorded output shows of files and folders.
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+
+use super::output::{Output, Placement};
+use crate::doubt::DoubtKind;
+use crate::path;
+use crate::shell::{Chunk, Lines, Span, Trace, View};
+use crate::text::{Piece, Text, count_newlines};
+use crate::vfs::{Fidelity, Listing, Printout, Vfs};
+use crate::window::{Rest, Verdict, Window};
+
+/// A window that falls short by no more than this may only have lost blank lines, and not have met the file's end.
+const BLANK_LINES: usize = 3;
+
+pub(super) enum Sighting {
+    /// Printouts of a file, whose content at the time was thought to be this.
+    Lines { path: String, content: Text, printouts: Vec<Printout> },
+    /// Something that was worked out from this file does not match the record.
+    Mismatch { path: String },
+    /// The names in a folder, each with whether it is a folder and its size, where those were shown.
+    Names { folder: String, hidden: bool, entries: Vec<(String, Option<bool>, Option<usize>)> },
+    /// The output of a program, which also went into a file.
+    Copy { text: Text, printed: Text },
+}
+
+/// What the output shows of the time before the command, and of the time during it.
+pub(super) fn collect(vfs: &Vfs, output: &Output, trace: &Trace, is_sure: bool) -> (Vec<Sighting>, Vec<Sighting>) {
+    let (mut earlier, mut later) = (Vec::new(), Vec::new());
+    let chunks = &trace.output;
+    let is_shared = |chunk: &Chunk| {
+        matches!(chunk.text.pieces(), [Piece::Gap(gap)] if gap.is_shared())
+            && chunk.view.is_none()
+            && vfs.has_written_within("/")
+    };
+    if trace.sources.is_empty() && !chunks.iter().any(|chunk| chunk.view.is_some() || is_shared(chunk)) {
+        return (earlier, later);
+    }
+    let Some(blamed) = output.blame(chunks) else { return (earlier, later) };
+    // Error output is usually empty. What lies next to it can be picked out only by assuming so.
+    let quiet: Vec<Chunk> =
+        chunks.iter().map(|chunk| if chunk.is_noise { Chunk::default() } else { chunk.clone() }).collect();
+    for (index, chunk) in chunks.iter().enumerate() {
+        let placed = || output.place(chunks, &blamed, index).filter(|_| is_sure);
+        let guessed = || {
+            let doubt = vfs.doubt(
+                DoubtKind::Unsure,
+                "it was taken from recorded output, which may also hold a program's error messages",
+            );
+            output.place(&quiet, &blamed, index).filter(|_| is_sure).map(|placement| (placement, Some(doubt)))
+        };
+        let sighting = match &chunk.view {
+            Some(View::Lines(lines)) => {
+                let is_wanting = blamed.contains(&index) || lines.content.bytes().is_none();
+                let placement =
+                    placed().map(|placement| (placement, None)).or_else(|| is_wanting.then(guessed).flatten());
+                let is_settled = !blamed.contains(&index) && lines.content.sure_bytes().is_some();
+                let mut printouts =
+                    placement.as_ref().map(|(placement, _)| printouts(lines, placement, vfs)).unwrap_or_default();
+                printouts.retain(|printout| !is_settled || printout.window.is_whole());
+                for printout in &mut printouts {
+                    printout.doubt = printout.doubt.take().or(placement.as_ref().and_then(|(_, doubt)| doubt.clone()));
+                }
+                (!printouts.is_empty()).then(|| {
+                    (
+                        lines.is_pristine,
+                        Sighting::Lines { path: lines.path.clone(), content: lines.content.clone(), printouts },
+                    )
+                })
+            }
+            Some(View::Checksum { file, digest }) => {
+                file.content.bytes().filter(|_| output.contains(digest)).map(|bytes| {
+                    let printouts = vec![Printout::new(Window::whole(bytes), Fidelity::Exact)];
+                    (
+                        file.is_pristine,
+                        Sighting::Lines { path: file.path.clone(), content: file.content.clone(), printouts },
+                    )
+                })
+            }
+            Some(View::Listing { folder, hidden, long, is_pristine }) => placed()
+                .and_then(|placement| entries(&placement.bytes, folder, *long))
+                .map(|entries| (*is_pristine, Sighting::Names { folder: folder.clone(), hidden: *hidden, entries })),
+            None if is_shared(chunk) && !chunk.is_noise => {
+                placed().map(|placement| (placement, None)).or_else(guessed).map(|(placement, doubt)| {
+                    let printed = doubt.into_iter().fold(Text::known(placement.bytes), Text::doubted);
+                    (false, Sighting::Copy { text: chunk.text.clone(), printed })
+                })
+            }
+            None => None,
+        };
+        match sighting {
+            Some((true, sighting)) => earlier.push(sighting),
+            Some((false, sighting)) => later.push(sighting),
+            None if blamed.contains(&index) => {
+                let sources = trace
+                    .sources
+                    .iter()
+                    .filter(|(_, unchanged)| chunk.text.taint.iter().any(|doubt| doubt == unchanged));
+                later.extend(sources.map(|(path, _)| Sighting::Mismatch { path: path.clone() }));
+                chunk
+                    .text
+                    .taint
+                    .iter()
+                    .filter(|doubt| doubt.kind() == DoubtKind::Presumed)
+                    .for_each(|doubt| doubt.refute());
+            }
+            None => {}
+        }
+    }
+    (earlier, later)
+}
+
+/// A line's number and text, where the number is followed by one of `separators`.
+fn split_number<'a>(line: &'a [u8], separators: &str) -> Option<(usize, &'a [u8])> {
+    let line = line.trim_ascii_start();
+    let digits = line.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let number = line[..digits].to_str().ok()?.parse().ok().filter(|&number| number > 0)?;
+    match line.get(digits) {
+        // The tab after the last number is lost if that line is blank.
+        Some(b'\n') if separators == "\t" => Some((number, &line[digits..])),
+        Some(separator) if separators.as_bytes().contains(separator) => Some((number, &line[digits + 1..])),
+        _ => None,
+    }
+}
+
+/// Runs of consecutive numbered lines.
+fn numbered_windows(bytes: &[u8], separators: &str) -> Option<Vec<(usize, Vec<u8>)>> {
+    let mut windows: Vec<(usize, Vec<u8>)> = Vec::new();
+    let mut next = 0;
+    for line in bytes.lines_with_terminator().filter(|line| *line != b"--\n") {
+        let (number, text) = split_number(line, separators).filter(|(number, _)| *number >= next)?;
+        match windows.last_mut() {
+            Some((_, lines)) if number == next => lines.extend_from_slice(text),
+            _ => windows.push((number - 1, text.to_vec())),
+        }
+        next = number.saturating_add(1);
+    }
+    Some(windows)
+}
+
+fn printouts(view: &Lines, placement: &Placement, vfs: &Vfs) -> Vec<Printout> {
+    let fidelity = if placement.at_start || placement.at_end { Fidelity::Trimmed } else { Fidelity::Decoded };
+    let printout = |skipped, lines: Bytes, rest| Printout::new(Window { skipped, lines, rest }, fidelity);
+    let (mut skipped, count) = match view.span {
+        // An empty output may as well be a missing file whose error was hidden.
+        _ if placement.bytes.is_empty() && (view.span != Span::ALL || vfs.exists(&view.path) != Some(true)) => {
+            return Vec::new();
+        }
+        Span::Matches => {
+            let windows = numbered_windows(&placement.bytes, ":-").unwrap_or_default();
+            return windows
+                .into_iter()
+                .map(|(skipped, lines)| printout(skipped, lines.into(), Rest::Unknown))
+                .collect();
+        }
+        Span::Last(count) if count_newlines(&placement.bytes) + BLANK_LINES < count => (0, None),
+        Span::Last(_) => return Vec::new(),
+        Span::From { skipped, count } => (skipped, count),
+    };
+    let mut lines = placement.bytes.clone();
+    if view.numbered {
+        let Some([(_, text)]) = numbered_windows(&lines, "\t").and_then(|windows| <[_; 1]>::try_from(windows).ok())
+        else {
+            return Vec::new();
+        };
+        lines = text.into();
+    }
+    let missing = count.map_or(usize::MAX, |count| count.saturating_sub(count_newlines(&lines)));
+    if count.is_some_and(|count| lines.lines().count() > count) {
+        return Vec::new();
+    }
+    let (mut may_hide_lines, mut doubt) = (placement.at_end && !view.numbered, None);
+    if placement.at_start && !view.numbered && skipped > 0 && missing > 0 {
+        // Blank lines at the start are not in the record, so the window may begin later than it was asked to.
+        let first_line = &lines[..lines.find_byte(b'\n').map_or(lines.len(), |at| at + 1)];
+        let known = |hidden: usize| view.content.known_lines(skipped.saturating_add(hidden), Some(1));
+        let hidden = (0..=missing.min(BLANK_LINES))
+            .find(|&hidden| known(hidden).is_none_or(|line| !line.trim_ascii().is_empty()));
+        let by_total = view
+            .content
+            .newlines()
+            .filter(|_| missing > 2 * BLANK_LINES)
+            .and_then(|total| total.checked_sub(skipped + count_newlines(&lines)));
+        match hidden {
+            Some(hidden) if known(hidden).is_some_and(|line| line == first_line) => skipped += hidden,
+            _ if by_total == Some(0) => {}
+            _ => {
+                doubt = Some(vfs.doubt(
+                    DoubtKind::Unsure,
+                    "a printout of some of its lines may have started with blank ones, which the record drops",
+                ))
+            }
+        }
+        may_hide_lines = true;
+    }
+    let is_at_end =
+        missing > if may_hide_lines || placement.at_start { BLANK_LINES } else { 0 } || !lines.ends_with(b"\n");
+    vec![Printout { doubt, ..printout(skipped, lines, if is_at_end { Rest::Nothing } else { Rest::Unknown }) }]
+}
+
+/// Reads what `ls` printed for one folder. `None` if it is anything else.
+fn entries(bytes: &[u8], folder: &str, long: bool) -> Option<Vec<(String, Option<bool>, Option<usize>)>> {
+    let mut lines = bytes.to_str().ok()?.lines();
+    if long && !lines.next()?.starts_with("total ") {
+        return None;
+    }
+    let entry = |line: &str| {
+        if !long {
+            let is_name = !line.is_empty()
+                && !line.contains(['/', '\t', '\x1b'])
+                && !line.contains("  ")
+                && line != path::name(folder);
+            return is_name.then(|| (line.to_owned(), None, None));
+        }
+        let fields: Vec<&str> = line.split_ascii_whitespace().collect();
+        let [mode, _, _, _, size, _, _, _, name, more @ ..] = &fields[..] else { return None };
+        let name = std::iter::once(name)
+            .chain(more.iter().take_while(|word| **word != "->"))
+            .copied()
+            .collect::<Vec<_>>()
+            .join(" ");
+        let is_folder = (!mode.starts_with('l')).then_some(mode.starts_with('d'));
+        Some((name, is_folder, size.parse().ok().filter(|_| mode.starts_with('-'))))
+    };
+    let mut entries: Vec<_> = lines.map(entry).collect::<Option<_>>()?;
+    entries.retain(|(name, ..)| name != "." && name != "..");
+    Some(entries)
+}
+
+impl Sighting {
+    /// Fills the gaps of a file that was printed and then changed, so that the change can be replayed on it.
+    pub fn fills_gaps_of_edited_file(&self, vfs: &Vfs) -> bool {
+        let Sighting::Lines { path, content, printouts } = self else { return false };
+        let is_stale = vfs.file(path).is_none_or(|file| file.text.resolved().pieces() != content.resolved().pieces());
+        is_stale
+            && content.bytes().is_none()
+            && !content.taint.is_doubtful()
+            && printouts.iter().all(|printout| vfs.compare(content, printout) == Verdict::Agrees)
+    }
+
+    pub fn apply(&self, vfs: &mut Vfs) {
+        match self {
+            Sighting::Lines { path, content, printouts } => {
+                let is_current =
+                    vfs.file(path).is_some_and(|file| file.text.resolved().pieces() == content.resolved().pieces());
+                if is_current || !vfs.is_written(path) {
+                    printouts.iter().for_each(|printout| vfs.observe(path, printout));
+                } else if !content.taint.is_doubtful()
+                    && printouts.iter().any(|printout| vfs.compare(content, printout) == Verdict::Conflicts)
+                {
+                    mismatch(vfs, path);
+                }
+            }
+            Sighting::Mismatch { path } => mismatch(vfs, path),
+            Sighting::Copy { text, printed } => drop(text.learn(printed)),
+            Sighting::Names { folder, hidden, entries } => take_listing(vfs, folder, *hidden, entries),
+        }
+    }
+}
+
+fn mismatch(vfs: &mut Vfs, path: &str) {
+    vfs.contradict(path);
+    vfs.cast_doubt(path, &vfs.doubt(DoubtKind::Unsure, "what a command printed about it differs from the replay"));
+}
+
+fn take_listing(vfs: &mut Vfs, folder: &str, hidden: bool, entries: &[(String, Option<bool>, Option<usize>)]) {
+    let shown = |name: &str| entries.iter().find(|(shown, ..)| shown == name);
+    let known = vfs.names(folder, hidden).names;
+    // What the command itself wrote may have come before the listing or after it.
+    let is_settled = |vfs: &Vfs, path: &str| !vfs.has_written_within(path);
+    for gone in
+        known.iter().filter(|name| shown(name).is_none() && name.is_ascii()).map(|name| path::child(folder, name))
+    {
+        if is_settled(vfs, &gone) {
+            vfs.know_absent(&gone);
+        }
+    }
+    let mut present = Vec::new();
+    for (name, is_folder, size) in entries {
+        let inner = path::child(folder, name);
+        if is_settled(vfs, &inner) {
+            let held = vfs
+                .file(&inner)
+                .map(|file| &file.text)
+                .filter(|text| !text.taint.has(DoubtKind::Remark))
+                .and_then(Text::sure_bytes);
+            if held.zip(*size).is_some_and(|(bytes, size)| bytes.len() != size) {
+                mismatch(vfs, &inner);
+            }
+            present.push((inner, *is_folder));
+        }
+    }
+    vfs.know_names(folder, if hidden { Listing::Complete } else { Listing::Visible }, &present);
+}

@@ -1,0 +1,228 @@
+//! Answers a running script's requests from the virtual filesystem.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+
+use super::{Dialogue, Message, Next, Script};
+use crate::doubt::DoubtKind;
+use crate::event::Loss;
+use crate::path;
+use crate::shell::Shell;
+use crate::text::Text;
+use crate::vfs::{MAX_FILE_BYTES, Node};
+
+const MAX_MESSAGES: usize = 200_000;
+
+/// What came of one run of a script.
+#[derive(Default)]
+pub(super) struct Run {
+    pub output: Vec<u8>,
+    /// Its status, and the name of the exception that ended it.
+    pub ending: Option<(u8, String)>,
+    pub wrote_errors: bool,
+    /// Why it was not carried through.
+    pub refusal: Option<String>,
+    /// It was given a file that is not wholly known.
+    pub read_gaps: bool,
+    /// It listed a folder with several names, in an order that was made up.
+    pub listed_several: bool,
+    pub written: BTreeSet<String>,
+    /// Opened for writing, and not yet flushed.
+    pub emptied: BTreeSet<String>,
+    /// The files that a listing gave it, and the one that it read last.
+    listed: BTreeSet<String>,
+    last_read: String,
+    messages: usize,
+    bytes: usize,
+}
+
+fn reply(verb: &str) -> Next {
+    Next::Reply(Message::new(verb, "", Bytes::new()))
+}
+
+impl Shell<'_> {
+    /// Runs a script, or repeats an earlier run of it if every answer comes out the same.
+    pub(super) fn converse(&mut self, script: &Script, stdin: &Text) -> Run {
+        let scripts = self.scripts;
+        let (savepoint, taint) = (self.sandbox.vfs.savepoint(), self.frame.taint.clone());
+        let as_reply = |next: &Next| if let Next::Reply(message) = next { Some(message.clone()) } else { None };
+        for (_, dialogue, result) in scripts.dialogues.borrow().iter().filter(|(known, ..)| known == script) {
+            let mut run = Run::default();
+            if dialogue
+                .iter()
+                .all(|(message, reply)| as_reply(&self.answer(&mut run, script, stdin, message.clone())) == *reply)
+            {
+                run.refusal = run.refusal.or(result.clone().err());
+                return run;
+            }
+            self.sandbox.vfs.restore(&savepoint);
+            self.frame.taint = taint.clone();
+        }
+        let (mut run, mut dialogue) = (Run::default(), Dialogue::new());
+        let result = scripts.runner.converse(script, &mut |message| {
+            let next = self.answer(&mut run, script, stdin, message.clone());
+            dialogue.push((message, as_reply(&next)));
+            next
+        });
+        scripts.dialogues.borrow_mut().push((script.clone(), dialogue, result.clone()));
+        run.refusal = run.refusal.or(result.err());
+        run
+    }
+
+    fn answer(&mut self, run: &mut Run, script: &Script, stdin: &Text, message: Message) -> Next {
+        let Message { verb, subject, data } = message;
+        (run.messages, run.bytes) = (run.messages + 1, run.bytes + data.len());
+        if run.messages > MAX_MESSAGES || run.bytes > MAX_FILE_BYTES {
+            run.refusal = Some("it makes more than 200,000 requests or 256 MiB of output".into());
+            return Next::Abandon;
+        }
+        match verb.as_str() {
+            "print" => run.output.extend_from_slice(&data),
+            "warn" => run.wrote_errors = true,
+            "taint" => self
+                .taint(DoubtKind::Unsure, format!("a script that wrote it used {}", crate::shell::shorten(&subject))),
+            "refuse" | "exit" => {
+                let code = String::from_utf8_lossy(&data).parse().unwrap_or(1);
+                if verb == "exit" {
+                    run.ending = Some((code, subject))
+                } else {
+                    run.refusal = Some(crate::shell::shorten(&subject))
+                }
+                return Next::Done;
+            }
+            "stdin" => return Next::Reply(Message::new("ok", "", self.hand_over(run, stdin))),
+            _ => return self.access(run, script, &verb, &subject, data),
+        }
+        Next::Listen
+    }
+
+    fn hand_over(&mut self, run: &mut Run, text: &Text) -> Bytes {
+        self.frame.taint.merge(&text.taint);
+        if text.bytes().is_none() {
+            run.read_gaps = true;
+            self.taint(DoubtKind::Unsure, "a script that wrote it read something that is not wholly on record");
+        }
+        text.stand_in()
+    }
+
+    fn access(&mut self, run: &mut Run, script: &Script, verb: &str, name: &str, data: Bytes) -> Next {
+        let vfs = &mut self.sandbox.vfs;
+        let (path, own) = (vfs.resolve(&script.folder, name), vfs.resolve_name(&script.folder, name));
+        let exists = if name.is_empty() { Some(false) } else { vfs.exists(&path) };
+        let has_parent =
+            path::parent(&path).is_none_or(|folder| vfs.exists(folder) != Some(false) && vfs.file(folder).is_none());
+        let ok = |subject: String, data: Bytes| Next::Reply(Message::new("ok", subject, data));
+        match (verb, vfs.node(&own)) {
+            ("resolve", _) => return ok(path, Bytes::new()),
+            ("readlink", Node::Link(target)) => return ok(target.clone(), Bytes::new()),
+            ("readlink", _) => return reply("EINVAL"),
+            ("lstat", Node::Link(_)) => return ok("link 0".into(), Bytes::new()),
+            _ => {}
+        }
+        let is_folder = vfs.is_folder(&path);
+        match verb {
+            "stat" | "lstat" | "peek" => match vfs.file(&path) {
+                _ if is_folder => ok("folder 0".into(), Bytes::new()),
+                Some(file) if exists == Some(true) => {
+                    let kind = if file.executable == Some(true) { "program" } else { "file" };
+                    ok(
+                        format!("{kind} {}", file.text.sure_bytes().map_or(-1, |bytes| bytes.len() as i64)),
+                        Bytes::new(),
+                    )
+                }
+                _ => {
+                    if exists.is_none() && verb != "peek" {
+                        run.read_gaps = true;
+                        self.taint(
+                            DoubtKind::Unsure,
+                            format!("a script that wrote it looked for {path}, which is not on record"),
+                        );
+                    }
+                    reply("ENOENT")
+                }
+            },
+            "read" | "write" | "create" | "append" | "remove" if is_folder && (verb != "remove" || own == path) => {
+                reply("EISDIR")
+            }
+            "read" | "list" | "remove" | "rmdir" | "rename" | "chmod" if exists == Some(false) && own == path => {
+                reply("ENOENT")
+            }
+            "read" if path == "/dev/null" => ok(String::new(), Bytes::new()),
+            "read" => {
+                let text = self.read_file(&path).text;
+                run.last_read = path;
+                ok(String::new(), self.hand_over(run, &text))
+            }
+            "list" if !is_folder && exists.is_some() => reply("ENOTDIR"),
+            "list" => {
+                let mut names = self.list_folder(&path, true);
+                run.listed_several |= names.len() > 1;
+                run.listed.extend(names.iter().map(|inner| path::child(&path, inner)));
+                if script.is_variant {
+                    names.reverse();
+                }
+                ok(String::new(), names.join("\0").into())
+            }
+            "write" | "create" | "append" | "mkdir" | "symlink" if !has_parent => reply("ENOENT"),
+            "write" | "create" | "append" if path.starts_with("/dev/") => reply("ok"),
+            "write" | "create" | "append" => {
+                let mut text = self.as_written(Text::from_stand_in(data).with_new_gaps(|_| crate::Extent::Any));
+                // A loop that rewrites each file that it finds does not depend on the files that it was not shown.
+                if run.last_read == path && run.listed.contains(&path) {
+                    text.taint.for_each_name();
+                }
+                if verb == "append" {
+                    self.sandbox.vfs.append(&path, &text)
+                } else {
+                    self.sandbox.vfs.write(&path, text)
+                }
+                if verb == "create" {
+                    run.emptied.insert(path.clone())
+                } else {
+                    run.emptied.remove(&path)
+                };
+                run.written.insert(path);
+                reply("ok")
+            }
+            "mkdir" | "symlink" if exists == Some(true) => reply("EEXIST"),
+            "mkdir" | "makedirs" => {
+                vfs.make_folder(&path);
+                reply("ok")
+            }
+            "rmdir" if !vfs.names(&path, true).names.is_empty() => reply("ENOTEMPTY"),
+            "remove" | "rmdir" | "rmtree" => {
+                let mut taint = self.frame.taint.clone();
+                taint.for_each_name();
+                self.report_destructive();
+                self.sandbox.vfs.remove(&own, Some(Loss::Deleted), &taint);
+                reply("ok")
+            }
+            "rename" => {
+                let to = vfs.resolve_name(&script.folder, &String::from_utf8_lossy(&data));
+                if !path::is_within(&to, &own) {
+                    vfs.rename(&own, &to);
+                }
+                self.frame
+                    .taint
+                    .iter()
+                    .filter(|doubt| doubt.is_active() && doubt.kind() != DoubtKind::Unlisted)
+                    .for_each(|doubt| vfs.disturb(&to, doubt));
+                run.written.insert(to);
+                reply("ok")
+            }
+            "symlink" => {
+                vfs.place(&own, Node::Link(String::from_utf8_lossy(&data).into()));
+                reply("ok")
+            }
+            "chmod" => {
+                vfs.set_executable(&path, !data.is_empty());
+                reply("ok")
+            }
+            _ => {
+                run.refusal = Some("it made a request that is not understood".into());
+                Next::Abandon
+            }
+        }
+    }
+}

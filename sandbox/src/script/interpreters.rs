@@ -1,0 +1,249 @@
+//! `python` and `node`: finding the script, deciding whether to run it, and judging what came of it.
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+
+use super::answer::Run;
+use super::{Program, Script, targets};
+use crate::commands::Options;
+use crate::doubt::DoubtKind;
+use crate::path;
+use crate::record::{Exit, Platform};
+use crate::shell::{Flow, Shell, Stop, unsupported};
+use crate::text::{Text, UNKNOWN, UNLISTED, is_known};
+
+/// A script as its command line gives it.
+struct Invocation {
+    program: Program,
+    source: String,
+    /// The file that it came from, if any.
+    file: Option<String>,
+    /// The Python module that it is run as, or how node is to read it.
+    mode: String,
+    /// Starting with the script's own name.
+    arguments: Vec<String>,
+}
+
+fn read_script(shell: &mut Shell, name: &str) -> Flow<(String, Option<String>)> {
+    // An unknown script is an unknown program, and naming it must not make it a file.
+    let file = (name != "-")
+        .then(|| shell.path(name).filter(|path| shell.sandbox.vfs.file(path).is_some()).ok_or(Stop::Unknown))
+        .transpose()?;
+    let text = match &file {
+        Some(path) => shell.read_file(path).text,
+        None => shell.drain(0).text,
+    };
+    shell.frame.taint.merge(&text.taint);
+    let source = text.to_value();
+    if file.is_some() && !is_known(&source) { Err(Stop::Unknown) } else { Ok((source, file)) }
+}
+
+pub(crate) fn python(shell: &mut Shell, arguments: &[String]) -> Flow {
+    let count = arguments
+        .iter()
+        .take_while(|word| matches!(word.as_str(), "-u" | "-B" | "-I" | "-s" | "-S" | "-E" | "-q"))
+        .count();
+    let (source, file, mode, arguments) = match &arguments[count..] {
+        [flag, source, rest @ ..] if flag == "-c" => (source.clone(), None, "", [&[flag.clone()], rest].concat()),
+        [flag, module, rest @ ..] if flag == "-m" && module == "json.tool" => {
+            ("from json.tool import main; main()".into(), None, "", [&[module.clone()], rest].concat())
+        }
+        [flag, module, rest @ ..] if flag == "-m" => {
+            let stem = module.replace('.', "/");
+            let (source, file) = read_script(shell, &format!("{stem}.py"))
+                .or_else(|_| read_script(shell, &format!("{stem}/__main__.py")))?;
+            (source, file.clone(), module.as_str(), file.into_iter().chain(rest.iter().cloned()).collect())
+        }
+        [flag, ..] if flag.starts_with('-') && flag != "-" => return unsupported(format!("the option `{flag}`")),
+        words => {
+            let (source, file) = read_script(shell, words.first().map_or("-", String::as_str))?;
+            (source, file, "", if words.is_empty() { vec![String::new()] } else { words.to_vec() })
+        }
+    };
+    start(shell, Invocation { program: Program::Python, source, file, mode: mode.into(), arguments })
+}
+
+pub(crate) fn node(shell: &mut Shell, arguments: &[String]) -> Flow {
+    let options = Options::leading(arguments, "e|eval= p|print= input-type= no-warnings")?;
+    let (source, file, rest) = match (options.value("e").or(options.value("p")), options.operands.split_first()) {
+        (Some(source), _) => (source.to_owned(), None, options.operands.clone()),
+        (None, operands) => {
+            let (name, rest) = operands.map_or(("-", &[][..]), |(name, rest)| (name.as_str(), rest));
+            let (source, file) = read_script(shell, name)?;
+            (source, file.clone(), [&[file.unwrap_or("-".into())], rest].concat())
+        }
+    };
+    let is_module = source.lines().any(|line| line.starts_with("import ") || line.starts_with("export "))
+        || options.value("input-type") == Some("module");
+    let mode = if options.has("p") {
+        "print"
+    } else if is_module {
+        "module"
+    } else {
+        ""
+    };
+    start(shell, Invocation { program: Program::Node, source, file, mode: mode.into(), arguments: rest })
+}
+
+/// Whether the script, or a known module that it imports, may change a file.
+fn may_write(shell: &Shell, invocation: &Invocation) -> bool {
+    let home = invocation.file.as_deref().and_then(path::parent).unwrap_or(&shell.state.folder);
+    let (mut pending, mut seen) = (vec![(home.to_owned(), invocation.source.clone())], Vec::new());
+    while let Some((folder, source)) = pending.pop() {
+        if targets::may_write(&source) {
+            return true;
+        }
+        for name in targets::imports(&source) {
+            for file in [path::canonical(&folder, &name), path::canonical(&shell.state.folder, &name)] {
+                if let Some(module) = shell.sandbox.vfs.file(&file).filter(|_| !seen.contains(&file)) {
+                    pending.push((path::parent(&file).unwrap_or("/").into(), module.text.to_value()));
+                    seen.push(file);
+                }
+            }
+        }
+    }
+    false
+}
+
+fn start(shell: &mut Shell, mut invocation: Invocation) -> Flow {
+    let writes = may_write(shell, &invocation);
+    if !writes && !shell.state.streams[1].is_wanted() && !shell.scripts.runs_all.get() {
+        shell.trace.skipped_script = true;
+        shell.emit_unknown();
+        return Ok(());
+    }
+    if invocation.arguments.iter().any(|word| word.contains(UNLISTED)) {
+        invocation.arguments = shell.listed(&invocation.arguments);
+    }
+    let folder = shell.state.folder.clone();
+    let is_given = |text: &String| !text.contains(UNKNOWN);
+    let obstacle = if ![&invocation.source, &folder].into_iter().chain(&invocation.arguments).all(is_given)
+        || shell.sandbox.vfs.tentative.is_some()
+    {
+        Some("part of it is unknown")
+    } else if shell.command.machine.platform == Platform::Windows {
+        Some("scripts that ran on Windows are not replayed")
+    } else if lacks_input(shell, &invocation) {
+        Some("the files that it edits are not on record")
+    } else {
+        None
+    };
+    if let Some(reason) = obstacle {
+        give_up(shell, &invocation, writes, reason);
+        return Ok(());
+    }
+    let settings = serde_json::json!({
+        "folder": folder, "file": invocation.file, "mode": invocation.mode, "arguments": invocation.arguments, "environment": shell.environment(),
+    });
+    let source = Bytes::from(invocation.source.clone());
+    let script =
+        Script { program: invocation.program, source, folder, settings: settings.to_string(), is_variant: false };
+    let stdin = shell.drain(0).text;
+    let (savepoint, taint) = (shell.sandbox.vfs.savepoint(), shell.frame.taint.clone());
+    let mut run = shell.converse(&script, &stdin);
+    if run.refusal.is_none()
+        && script.program == Program::Python
+        && (run.listed_several || targets::may_use_sets(&invocation.source))
+    {
+        let contents = |shell: &Shell, run: &Run| {
+            run.written
+                .iter()
+                .map(|path| shell.sandbox.vfs.file(path).map(|file| file.text.stand_in()))
+                .collect::<Vec<_>>()
+        };
+        let rerun = |shell: &mut Shell, is_variant| {
+            shell.sandbox.vfs.restore(&savepoint);
+            shell.frame.taint = taint.clone();
+            shell.converse(&Script { is_variant, ..script.clone() }, &stdin)
+        };
+        let variant = rerun(shell, true);
+        let variant_contents = contents(shell, &run);
+        run = rerun(shell, false);
+        let doubt = shell.doubt(
+            DoubtKind::Unsure,
+            "what a script wrote depends on the order of a set or a folder, which is not on record",
+        );
+        for ((path, ours), theirs) in run.written.iter().zip(contents(shell, &run)).zip(variant_contents) {
+            if ours != theirs {
+                shell.sandbox.vfs.cast_doubt(path, &doubt);
+            }
+        }
+        if variant.output != run.output {
+            shell.taint(DoubtKind::Unordered, doubt.note());
+        }
+    }
+    finish(shell, &invocation, writes, run)
+}
+
+/// Whether a script edits one file, of which nothing is known, so that running it could tell nothing.
+fn lacks_input(shell: &Shell, invocation: &Invocation) -> bool {
+    let vfs = &shell.sandbox.vfs;
+    let is_blank = |path: String| match vfs.file(&path) {
+        Some(file) => file.text.bytes().is_none() && file.text.resolved().known_len() == 0,
+        None => vfs.exists(&path).is_none(),
+    };
+    targets::only_edited_file(&invocation.source).and_then(|name| shell.path(&name)).is_some_and(is_blank)
+}
+
+fn finish(shell: &mut Shell, invocation: &Invocation, writes: bool, run: Run) -> Flow {
+    let recorded = shell.command.recorded;
+    let (code, error) = run.ending.clone().unwrap_or((1, String::new()));
+    // A failure that the record does not show comes from a gap, or from another version of the interpreter.
+    let is_unrecorded_failure = !error.is_empty()
+        && (run.read_gaps || recorded.is_complete && !recorded.output.contains_str(&error))
+        || code != 0 && run.read_gaps;
+    let refusal = run.refusal.or(run.ending.is_none().then(|| "it passed a limit of time or memory".into()));
+    if let Some(reason) =
+        refusal.or(is_unrecorded_failure.then(|| format!("here it fails ({error}), which the record does not show")))
+    {
+        run.emptied.iter().for_each(|path| shell.sandbox.vfs.write(path, Text::unknown()));
+        let doubt =
+            shell.doubt(DoubtKind::Unsure, format!("a script that wrote it was not replayed to its end: {reason}"));
+        run.written.iter().for_each(|path| shell.sandbox.vfs.cast_doubt(path, &doubt));
+        give_up(shell, invocation, writes, &reason);
+        return Ok(());
+    }
+    if run.read_gaps || shell.frame.taint.iter().any(|doubt| doubt.is_active() && doubt.kind() == DoubtKind::Unsure) {
+        // On the real input it may have gone on to change files that it left alone here.
+        let reached: Vec<_> = run.written.iter().map(|path| (path, shell.sandbox.vfs.node(path).clone())).collect();
+        doubt_targets(shell, invocation, writes, "an input is not wholly on record");
+        reached.into_iter().for_each(|(path, node)| shell.sandbox.vfs.put(path, node));
+    }
+    let noise = |shell: &mut Shell| {
+        if run.wrote_errors || !error.is_empty() {
+            shell.emit_noise(Text::unknown())
+        }
+    };
+    noise(shell);
+    shell.emit(Text::from_stand_in(run.output.into()))?;
+    noise(shell);
+    shell.frame.exit = shell.unless_doubtful(Exit::Code(code));
+    Ok(())
+}
+
+fn give_up(shell: &mut Shell, invocation: &Invocation, writes: bool, reason: &str) {
+    shell.report_skipped(reason, !writes);
+    doubt_targets(shell, invocation, writes, reason);
+    shell.emit_unknown();
+}
+
+/// Doubts the files that a script's text says it may change.
+fn doubt_targets(shell: &mut Shell, invocation: &Invocation, writes: bool, reason: &str) {
+    if !writes {
+        return;
+    }
+    let note = format!("`{}` may have changed it, and was not replayed in full: {reason}", shell.frame.shown);
+    let doubt = shell.doubt(DoubtKind::Unsure, &note);
+    let (files, are_all) = targets::written_files(&invocation.source);
+    files.iter().for_each(|name| shell.produce(name, &doubt));
+    if are_all && !files.is_empty() {
+        return;
+    }
+    shell.doubt_named_files(&invocation.source, &doubt);
+    invocation.arguments.iter().skip(1).filter(|word| !word.is_empty()).for_each(|name| shell.disturb(name, &doubt));
+    if let Some(folder) =
+        shell.path(".").filter(|_| targets::may_search(&invocation.source) || !targets::may_write(&invocation.source))
+    {
+        shell.sweep(&folder, "", &shell.doubt(DoubtKind::Swept, note));
+    }
+}

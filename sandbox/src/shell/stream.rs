@@ -1,0 +1,294 @@
+//! File descriptors, and what flows through them.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+
+use super::{Flow, MADE_UP_NAME, Shell, Stop};
+use crate::doubt::DoubtKind;
+use crate::record::Exit;
+use crate::text::{Extent, Piece, Text};
+use crate::vfs::MAX_FILE_BYTES;
+
+pub(crate) const TOO_MUCH_OUTPUT: Stop = Stop::Limit("it makes more than 256 MiB of output");
+
+/// One command's output.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Chunk {
+    pub text: Text,
+    /// What it shows, if it is evidence of something once the record gives its real text.
+    pub view: Option<View>,
+    /// Error output, which is not predicted and is often empty.
+    pub is_noise: bool,
+}
+
+impl Chunk {
+    pub fn new(text: Text) -> Chunk {
+        Chunk { text, view: None, is_noise: false }
+    }
+
+    pub fn noise(text: Text) -> Chunk {
+        Chunk { text, view: None, is_noise: true }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum View {
+    Lines(Lines),
+    /// The output of `ls` for one folder.
+    Listing {
+        folder: String,
+        hidden: bool,
+        long: bool,
+        is_pristine: bool,
+    },
+    /// The digest of a file whose bytes are thought to be these.
+    Checksum {
+        file: Lines,
+        digest: String,
+    },
+}
+
+/// Lines of a file.
+#[derive(Clone, Debug)]
+pub(crate) struct Lines {
+    pub path: String,
+    /// The whole file at that time.
+    pub content: Text,
+    /// Nothing in this run could have changed the file before.
+    pub is_pristine: bool,
+    pub span: Span,
+    /// Each line is printed after its number and a tab.
+    pub numbered: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Span {
+    /// At most `count` lines after the first `skipped`.
+    From { skipped: usize, count: Option<usize> },
+    /// At most this many lines at the end.
+    Last(usize),
+    /// Some lines, as `grep -n` prints them.
+    Matches,
+}
+
+impl Span {
+    pub const ALL: Span = Span::From { skipped: 0, count: None };
+
+    /// What is left when `inner` is taken of this.
+    pub fn narrowed(self, inner: Span) -> Option<Span> {
+        match (self, inner) {
+            (Span::ALL, _) => Some(inner),
+            (Span::Matches, _) => Some(Span::Matches),
+            (Span::From { skipped, count }, Span::From { skipped: more, count: most }) => {
+                let left = count.map(|count| count.saturating_sub(more));
+                Some(Span::From { skipped: skipped.saturating_add(more), count: left.into_iter().chain(most).min() })
+            }
+            _ => None,
+        }
+    }
+}
+
+pub(crate) struct Pipe {
+    chunks: RefCell<Vec<Chunk>>,
+    size: Cell<usize>,
+    /// What goes in may end up in a file.
+    is_wanted: bool,
+}
+
+impl Pipe {
+    pub fn new(is_wanted: bool) -> Pipe {
+        Pipe { chunks: RefCell::default(), size: Cell::new(0), is_wanted }
+    }
+
+    pub fn take(&self) -> Chunk {
+        let mut chunks = self.chunks.take().into_iter();
+        let first = chunks.next().unwrap_or_default();
+        chunks.fold(first, |mut all, chunk| {
+            all.text.append(&chunk.text);
+            Chunk::new(all.text)
+        })
+    }
+}
+
+pub(crate) struct OpenFile {
+    pub path: String,
+    /// Where the next write goes, unless the file was opened for appending.
+    pub offset: Option<Cell<usize>>,
+    pub size: Cell<usize>,
+}
+
+pub(crate) enum Source {
+    /// Not read yet: the command may still truncate it.
+    File(String),
+    Rest(Chunk),
+}
+
+#[derive(Clone, Default)]
+pub(crate) enum Stream {
+    #[default]
+    Closed,
+    Null,
+    Terminal,
+    Pipe(Rc<Pipe>),
+    File(Rc<OpenFile>),
+    Source(Rc<RefCell<Source>>),
+    /// zsh copies output to every place that it is redirected to.
+    Several(Rc<[Stream]>),
+}
+
+impl Stream {
+    pub fn source(chunk: Chunk) -> Stream {
+        Stream::Source(Rc::new(RefCell::new(Source::Rest(chunk))))
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        match self {
+            Stream::Pipe(pipe) => pipe.is_wanted,
+            stream => matches!(stream, Stream::File(_) | Stream::Several(_)),
+        }
+    }
+
+    pub fn is_unread_file(&self) -> bool {
+        matches!(self, Stream::Source(source) if matches!(*source.borrow(), Source::File(_)))
+    }
+
+    pub fn is_same(&self, other: &Stream) -> bool {
+        match (self, other) {
+            (Stream::Terminal, Stream::Terminal) => true,
+            (Stream::Pipe(a), Stream::Pipe(b)) => Rc::ptr_eq(a, b),
+            (Stream::File(a), Stream::File(b)) => Rc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+}
+
+impl Shell<'_> {
+    /// Writes to stdout.
+    pub fn print(&mut self, bytes: impl Into<Bytes>) -> Flow {
+        self.emit(Text::from_value(bytes))
+    }
+
+    pub fn emit(&mut self, text: Text) -> Flow {
+        self.emit_chunk(Chunk::new(text))
+    }
+
+    pub fn emit_chunk(&mut self, chunk: Chunk) -> Flow {
+        self.send(&self.state.streams[1].clone(), chunk)
+    }
+
+    /// Writes to stderr.
+    pub fn emit_noise(&mut self, text: Text) {
+        // Only the size limit can fail, and the next write to stdout meets it too.
+        let _ = self.send(&self.state.streams[2].clone(), Chunk::noise(text));
+    }
+
+    /// Fails the current command, with a message whose wording is not predicted.
+    pub fn fail(&mut self, code: u8) -> Stop {
+        self.frame.exit = Exit::Code(code);
+        self.emit_noise(Text::unknown());
+        Stop::Failed
+    }
+
+    /// Fails the current command, with a message of one line.
+    pub fn fail_in_one_line(&mut self, code: u8) -> Stop {
+        self.frame.exit = Exit::Code(code);
+        self.emit_noise(Text::from_iter([Piece::gap(Extent::Lines(1))]));
+        Stop::Failed
+    }
+
+    /// The output and status of something that was not run.
+    pub fn emit_unknown(&mut self) {
+        if !self.state.streams[1].is_same(&self.state.streams[2]) {
+            self.emit_noise(Text::unknown());
+        }
+        let _ = self.emit(Text::unknown());
+        self.frame.exit = Exit::Unknown;
+    }
+
+    /// Whether stdout only goes to a terminal whose real output is on record, so that working it out gains little.
+    pub fn is_output_spared(&self) -> bool {
+        self.command.recorded.is_complete && !self.state.streams[1].is_wanted()
+    }
+
+    /// Whether an error message from the current command would be in the record.
+    pub fn errors_are_recorded(&self) -> bool {
+        self.command.recorded.is_complete && matches!(self.state.streams[2], Stream::Terminal)
+    }
+
+    /// `text` as the current command writes it: with the doubts on all that the command has read.
+    pub fn as_written(&self, mut text: Text) -> Text {
+        if self.sandbox.temporary_names > 0 && text.known_parts().any(|part| part.contains_str(MADE_UP_NAME)) {
+            text.taint.add(self.doubt(DoubtKind::Unsure, "it holds a temporary name, which is not on record"));
+        }
+        text.tainted(&self.frame.taint)
+    }
+
+    pub fn send(&mut self, stream: &Stream, mut chunk: Chunk) -> Flow {
+        chunk.text = self.as_written(chunk.text);
+        if let Some(doubt) = self.sandbox.vfs.tentative.clone() {
+            let text = if doubt.kind() == DoubtKind::Unlisted { Text::default() } else { Text::unknown() };
+            chunk = Chunk { text: text.doubted(doubt), view: None, is_noise: chunk.is_noise };
+        }
+        let length = chunk.text.known_len();
+        let grow = |size: &Cell<usize>| {
+            size.set(size.get() + length);
+            if size.get() > MAX_FILE_BYTES { Err(TOO_MUCH_OUTPUT) } else { Ok(()) }
+        };
+        self.spend(length >> 14)?;
+        match stream {
+            Stream::Null => {}
+            Stream::Closed | Stream::Source(_) => self.frame.exit = Exit::Code(1),
+            Stream::Terminal => self.trace.output.push(chunk),
+            Stream::Pipe(pipe) => {
+                grow(&pipe.size)?;
+                pipe.chunks.borrow_mut().push(chunk);
+            }
+            Stream::Several(streams) => streams.iter().try_for_each(|stream| self.send(stream, chunk.clone()))?,
+            Stream::File(file) => {
+                grow(&file.size)?;
+                let vfs = &mut self.sandbox.vfs;
+                let held = vfs.file(&file.path).map(|held| held.text.pieces().len());
+                if held.is_none() && vfs.exists(&file.path) == Some(false) && vfs.is_written(&file.path) {
+                    // It was deleted or renamed while open, and where the output went is not followed.
+                    self.suspect("writing to a file that was moved while open");
+                    return Ok(());
+                }
+                if file.offset.as_ref().is_some_and(|offset| Some(offset.get()) != held) && vfs.tentative.is_none() {
+                    chunk.text.taint.add(vfs.doubt(DoubtKind::Unsure, "two commands wrote to it at once"));
+                }
+                vfs.append(&file.path, &chunk.text);
+                if let (Some(offset), Some(held)) = (&file.offset, vfs.file(&file.path)) {
+                    offset.set(held.text.pieces().len());
+                }
+                if self.state.in_background && chunk.text.bytes().is_none() {
+                    vfs.make_volatile(
+                        &file.path,
+                        &vfs.doubt(DoubtKind::Unsure, "a background job may have written more to it"),
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes all that is left on a descriptor.
+    pub fn drain(&mut self, descriptor: usize) -> Chunk {
+        let Some(Stream::Source(source)) = self.state.streams.get(descriptor).cloned() else { return Chunk::default() };
+        let chunk = match source.replace(Source::Rest(Chunk::default())) {
+            Source::Rest(chunk) => chunk,
+            Source::File(path) => self.read_file(&path),
+        };
+        self.frame.taint.merge(&chunk.text.taint);
+        chunk
+    }
+
+    /// Puts back what a command did not consume.
+    pub fn unread(&mut self, descriptor: usize, text: Text) {
+        if let Some(Stream::Source(source)) = self.state.streams.get(descriptor) {
+            source.replace(Source::Rest(Chunk::new(text)));
+        }
+    }
+}

@@ -1,0 +1,306 @@
+//! Bytes that may be known only in part.
+//!
+//! A [`Gap`] is shared by every text that it was copied into. Once evidence fills it, all of them are filled:
+//! this is how a late printout gives back earlier versions.
+
+use std::sync::{Arc, OnceLock};
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+
+use crate::doubt::{Doubt, Taint};
+
+/// Stands for unknown text inside a shell value.
+pub(crate) const UNKNOWN: char = '\u{10FFFD}';
+/// Stands for the part of a file name that a glob matched in a folder that was never listed.
+pub(crate) const UNLISTED: char = '\u{10FFFC}';
+const LINE_STAND_IN: &str = "\u{10FFFB}\n";
+const FRAGMENT_STAND_IN: &str = "\u{10FFFA}\n";
+const ANY_STAND_IN: &str = "\u{10FFF9}\n";
+/// The bytes that all of those characters start with.
+const MARKER_PREFIX: &[u8] = b"\xf4\x8f\xbf";
+
+/// How much a gap covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// Anything, or nothing.
+    Any,
+    /// Exactly this many whole lines.
+    Lines(usize),
+    /// What follows the last newline of a file, which is usually nothing.
+    Fragment,
+    /// What a file held before an append, if it existed at all.
+    Earlier,
+}
+
+/// Unknown bytes.
+#[derive(Clone, Debug)]
+pub struct Gap(Arc<(Extent, OnceLock<Text>)>);
+
+impl Gap {
+    /// How much it covers.
+    pub fn extent(&self) -> Extent {
+        self.0.0
+    }
+
+    /// Whether another text holds it too.
+    pub(crate) fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
+    /// `text` must hold only new gaps, or resolving would never end.
+    pub(crate) fn fill(&self, text: Text) {
+        self.0.1.get_or_init(|| text);
+    }
+}
+
+impl PartialEq for Gap {
+    fn eq(&self, other: &Gap) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// A stretch of a [`Text`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Piece {
+    /// These bytes.
+    Known(Bytes),
+    /// Unknown bytes.
+    Gap(Gap),
+}
+
+impl Piece {
+    /// A new gap.
+    pub fn gap(extent: Extent) -> Piece {
+        Piece::Gap(Gap(Arc::new((extent, OnceLock::new()))))
+    }
+}
+
+/// Known bytes and gaps, with the doubts on them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Text {
+    pieces: Vec<Piece>,
+    /// Why it may be wrong.
+    pub taint: Taint,
+}
+
+impl FromIterator<Piece> for Text {
+    fn from_iter<I: IntoIterator<Item = Piece>>(pieces: I) -> Text {
+        let mut text = Text::default();
+        pieces.into_iter().for_each(|piece| text.push(piece));
+        text
+    }
+}
+
+impl Text {
+    /// These bytes.
+    pub fn known(bytes: impl Into<Bytes>) -> Text {
+        Text::from_iter([Piece::Known(bytes.into())])
+    }
+
+    /// Nothing but a gap.
+    pub fn unknown() -> Text {
+        Text::from_iter([Piece::gap(Extent::Any)])
+    }
+
+    /// The same, with one more doubt.
+    pub fn doubted(mut self, doubt: Doubt) -> Text {
+        self.taint.add(doubt);
+        self
+    }
+
+    /// The same, with all of these doubts too.
+    pub fn tainted(mut self, taint: &Taint) -> Text {
+        self.taint.merge(taint);
+        self
+    }
+
+    /// Its stretches. Call [`Text::resolved`] first to take in what has been learned.
+    pub fn pieces(&self) -> &[Piece] {
+        &self.pieces
+    }
+
+    pub(crate) fn push(&mut self, piece: Piece) {
+        match &piece {
+            Piece::Known(bytes) if bytes.is_empty() => {}
+            Piece::Gap(gap) if gap.extent() == Extent::Lines(0) => {}
+            _ => self.pieces.push(piece),
+        }
+    }
+
+    /// Adds `other` at the end.
+    pub fn append(&mut self, other: &Text) {
+        self.pieces.extend_from_slice(&other.pieces);
+        self.taint.merge(&other.taint);
+    }
+
+    /// The same with filled gaps replaced, and neighbouring known pieces joined.
+    pub fn resolved(&self) -> Text {
+        if matches!(self.pieces[..], [] | [Piece::Known(_)]) {
+            return self.clone();
+        }
+        let mut result = Text { pieces: Vec::new(), taint: self.taint.clone() };
+        let mut run: Vec<&Bytes> = Vec::new();
+        let join = |run: &mut Vec<&Bytes>| match std::mem::take(run)[..] {
+            [only] => Piece::Known(only.clone()),
+            ref several => Piece::Known(bstr::concat(several).into()),
+        };
+        let mut pending: Vec<&Piece> = self.pieces.iter().rev().collect();
+        while let Some(piece) = pending.pop() {
+            match piece {
+                Piece::Known(bytes) => run.push(bytes),
+                Piece::Gap(gap) => match gap.0.1.get() {
+                    Some(filling) => {
+                        result.taint.merge(&filling.taint);
+                        pending.extend(filling.pieces.iter().rev());
+                    }
+                    None => {
+                        result.push(join(&mut run));
+                        result.push(piece.clone());
+                    }
+                },
+            }
+        }
+        result.push(join(&mut run));
+        result
+    }
+
+    /// All of its bytes, if it has no gap.
+    pub fn bytes(&self) -> Option<Bytes> {
+        let only = |pieces: &[Piece]| match pieces {
+            [] => Some(Bytes::new()),
+            [Piece::Known(bytes)] => Some(bytes.clone()),
+            _ => None,
+        };
+        only(&self.pieces).or_else(|| only(&self.resolved().pieces))
+    }
+
+    /// All of its bytes, if it has no gap and no active doubt.
+    pub fn sure_bytes(&self) -> Option<Bytes> {
+        let resolved = self.resolved();
+        resolved.bytes().filter(|_| !resolved.taint.is_doubtful())
+    }
+
+    /// Its known stretches.
+    pub fn known_parts(&self) -> impl Iterator<Item = &Bytes> {
+        self.pieces.iter().filter_map(|piece| if let Piece::Known(bytes) = piece { Some(bytes) } else { None })
+    }
+
+    /// How many of its bytes are known.
+    pub fn known_len(&self) -> usize {
+        self.known_parts().map(Bytes::len).sum()
+    }
+
+    /// The length of its first piece, which is cheap to get however often it has been appended to.
+    pub(crate) fn rough_len(&self) -> usize {
+        self.known_parts().next().map_or(0, Bytes::len)
+    }
+
+    /// Whether both have the same known bytes, with gaps in the same places.
+    pub fn is_like(&self, other: &Text) -> bool {
+        let (ours, theirs) = (self.resolved().pieces, other.resolved().pieces);
+        let alike = |(a, b): (&Piece, &Piece)| a == b || matches!((a, b), (Piece::Gap(_), Piece::Gap(_)));
+        ours.len() == theirs.len() && ours.iter().zip(&theirs).all(alike)
+    }
+
+    /// The same with new gaps, for when the unknown parts may have changed.
+    pub fn with_new_gaps(&self, extent: impl Fn(Extent) -> Extent) -> Text {
+        let mut text = self.resolved();
+        for piece in &mut text.pieces {
+            if let Piece::Gap(gap) = piece {
+                *piece = Piece::gap(extent(gap.extent()));
+            }
+        }
+        text
+    }
+
+    /// Output that the shell made, in which marker characters stand for gaps.
+    pub(crate) fn from_value(bytes: impl Into<Bytes>) -> Text {
+        let mut rest: Bytes = bytes.into();
+        let mut text = Text::default();
+        while let Some(at) = rest.find(MARKER_PREFIX) {
+            text.push(Piece::Known(rest.slice(..at)));
+            text.push(Piece::gap(Extent::Any));
+            rest = rest.slice((at + 4).min(rest.len())..);
+        }
+        text.push(Piece::Known(rest));
+        text
+    }
+
+    /// As a shell value.
+    pub(crate) fn to_value(&self) -> String {
+        let mut value = String::new();
+        for piece in &self.resolved().pieces {
+            match piece {
+                Piece::Known(bytes) if let Ok(text) = str::from_utf8(bytes) => value.push_str(text),
+                _ => value.push(UNKNOWN),
+            }
+        }
+        value
+    }
+
+    /// The known bytes with marker lines for the gaps, so that a real tool can edit what is known.
+    pub(crate) fn stand_in(&self) -> Bytes {
+        self.bytes().unwrap_or_else(|| {
+            let mut bytes = Vec::new();
+            for piece in &self.resolved().pieces {
+                match piece {
+                    Piece::Known(known) => bytes.extend_from_slice(known),
+                    Piece::Gap(gap) => bytes.extend(match gap.extent() {
+                        Extent::Lines(count) => LINE_STAND_IN.repeat(count).into_bytes(),
+                        Extent::Fragment => FRAGMENT_STAND_IN.into(),
+                        Extent::Any | Extent::Earlier => ANY_STAND_IN.into(),
+                    }),
+                }
+            }
+            bytes.into()
+        })
+    }
+
+    /// How many marker lines of [`Text::stand_in`] there are.
+    pub(crate) fn count_stand_ins(bytes: &[u8]) -> usize {
+        bytes.find_iter(MARKER_PREFIX).count()
+    }
+
+    /// Reads back what a tool made of [`Text::stand_in`]. The gaps are new, since the tool would have changed them too.
+    pub(crate) fn from_stand_in(bytes: Bytes) -> Text {
+        if bytes.find(MARKER_PREFIX).is_none() {
+            return Text::known(bytes);
+        }
+        let mut text = Text::default();
+        let mut hidden_lines = 0;
+        for line in bytes.lines_with_terminator() {
+            if line.contains_str(LINE_STAND_IN.trim_end()) {
+                hidden_lines += 1;
+                continue;
+            }
+            text.push(Piece::gap(Extent::Lines(std::mem::take(&mut hidden_lines))));
+            let marker = line.find(MARKER_PREFIX);
+            text.push(Piece::Known(bytes.slice_ref(&line[..marker.unwrap_or(line.len())])));
+            if marker.is_some() {
+                text.push(Piece::gap(if line == FRAGMENT_STAND_IN.as_bytes() {
+                    Extent::Fragment
+                } else {
+                    Extent::Any
+                }));
+            }
+        }
+        text.push(Piece::gap(Extent::Lines(hidden_lines)));
+        text.resolved()
+    }
+}
+
+/// Whether a shell value holds no marker for unknown text.
+pub(crate) fn is_known(value: &str) -> bool {
+    value.is_ascii() || !value.contains([UNKNOWN, UNLISTED])
+}
+
+/// The number of newlines.
+pub fn count_newlines(bytes: &[u8]) -> usize {
+    memchr::memchr_iter(b'\n', bytes).count()
+}
+
+/// The offset just after `count` lines, if there are that many.
+pub fn after_lines(bytes: &[u8], count: usize) -> Option<usize> {
+    count.checked_sub(1).map_or(Some(0), |last| memchr::memchr_iter(b'\n', bytes).nth(last).map(|at| at + 1))
+}

@@ -1,0 +1,168 @@
+//! What is known of folders: which names they hold, and which they cannot.
+
+use super::{Entry, File, Listing, Node, Vfs};
+use crate::doubt::{DoubtKind, Taint};
+use crate::path;
+
+/// The names in a folder, as far as they are known.
+pub(crate) struct Names {
+    /// In byte order.
+    pub names: Vec<String>,
+    /// No other name is there.
+    pub complete: bool,
+    pub taint: Taint,
+}
+
+/// Whether `entry`, the nearest that is recorded above `path`, leaves no room for it.
+fn excludes(folder: &str, entry: &Entry, path: &str) -> bool {
+    match &entry.node {
+        Node::Folder(Listing::Visible) => path::relative(path, folder).is_some_and(|rest| !rest.starts_with('.')),
+        Node::Folder(Listing::Presumed(presumption)) => !presumption.is_active(),
+        Node::Folder(Listing::Complete) | Node::Absent | Node::File(File { unconfirmed: false, .. }) => true,
+        _ => false,
+    }
+}
+
+impl Vfs {
+    /// Records that a program may have made files at or inside `path`.
+    pub(crate) fn stir(&mut self, path: &str) {
+        self.clock += 1;
+        let old = self.stirred.insert(path.into(), self.clock);
+        self.stirred_undo.push((path.into(), old));
+    }
+
+    pub(super) fn is_stirred(&self, path: &str, since: u64) -> bool {
+        let mut places = std::iter::once(path).chain(path::ancestors(path));
+        since < self.clock && places.any(|place| self.stirred.get(place).is_some_and(|&when| when > since))
+    }
+
+    fn nearest_above<'a>(&'a self, path: &'a str) -> Option<(&'a str, &'a Entry)> {
+        path::ancestors(path).find_map(|folder| Some((folder, self.entries.get(folder)?)))
+    }
+
+    pub(crate) fn is_ruled_out(&self, path: &str) -> bool {
+        let nearest = self.nearest_above(path);
+        nearest.is_some_and(|(folder, entry)| excludes(folder, entry, path) && !self.is_stirred(path, entry.since))
+    }
+
+    /// The presumption behind taking `path` to be absent.
+    pub(super) fn presumptions(&self, path: &str) -> Taint {
+        let mut taint = Taint::default();
+        if let Some((_, Entry { node: Node::Folder(Listing::Presumed(presumption)), .. })) = self.nearest_above(path)
+            && !self.entries.contains_key(path)
+        {
+            taint.add(presumption.clone());
+        }
+        taint
+    }
+
+    /// The node at `path`, with a listing that has gone stale opened up.
+    pub(super) fn current(&self, path: &str) -> Node {
+        match self.entries.get(path) {
+            Some(Entry { node: Node::Folder(_), since }) if self.is_stirred(path, *since) => {
+                Node::Folder(Listing::Open)
+            }
+            _ => self.node(path).clone(),
+        }
+    }
+
+    /// Records that the folders above `path` exist.
+    pub(super) fn make_parents(&mut self, path: &str) {
+        let missing: Vec<&str> = path::ancestors(path).take_while(|folder| !self.is_folder(folder)).collect();
+        for folder in missing.into_iter().rev() {
+            let listing = self.listing_if_made(folder).unwrap_or(Listing::Open);
+            self.put(folder, Node::Folder(listing));
+        }
+    }
+
+    fn listing_if_made(&self, path: &str) -> Option<Listing> {
+        let presumption = self.presumptions(path).iter().next().cloned();
+        (self.exists(path) == Some(false)).then(|| presumption.map_or(Listing::Complete, Listing::Presumed))
+    }
+
+    /// Makes a folder and those above it. One that the record has never mentioned is presumed to be new.
+    pub(crate) fn make_folder(&mut self, path: &str) {
+        if self.is_folder(path) {
+            return;
+        }
+        let listing = self.listing_if_made(path).unwrap_or_else(|| {
+            let was_reached = self.is_stirred(path, 0) || self.below(path).any(|(_, node)| *node != Node::Absent);
+            if was_reached || self.tentative.is_some() {
+                return Listing::Open;
+            }
+            Listing::Presumed(self.doubt(DoubtKind::Presumed, format!("{path} was new when the session made it")))
+        });
+        self.make_parents(path);
+        self.put(path, Node::Folder(listing));
+    }
+
+    /// Records that a folder exists, and how much of it is known.
+    pub fn know_folder(&mut self, path: &str, listing: Listing) {
+        if listing != Listing::Open || !self.is_folder(path) {
+            self.note_surprise(path);
+            self.make_parents(path);
+            self.put(path, Node::Folder(listing));
+        }
+    }
+
+    /// Records a listing: these paths exist, each a folder, a file or either, and no others.
+    pub(crate) fn know_names(&mut self, folder: &str, listing: Listing, present: &[(String, Option<bool>)]) {
+        for (path, is_folder) in present {
+            match is_folder {
+                _ if self.exists(path) == Some(true) => {}
+                Some(true) => self.know_folder(path, Listing::Open),
+                Some(false) => self.know_file(path),
+                None if self.file(path).is_some() || path::name(path).trim_start_matches('.').contains('.') => {
+                    self.know_file(path)
+                }
+                // It may be either, so it stays unknown, and with it the listing as a whole.
+                None => {
+                    self.note_surprise(path);
+                    self.put(path, Node::Unknown);
+                }
+            }
+        }
+        let is_full = listing == Listing::Complete || self.current(folder) != Node::Folder(Listing::Complete);
+        if is_full && self.file(folder).is_none() {
+            self.know_folder(folder, listing);
+        }
+    }
+
+    /// Something exists at `path`. If it was thought not to, the listing above it was wrong.
+    pub(crate) fn note_surprise(&mut self, path: &str) {
+        if self.exists(path) == Some(false) {
+            self.presumptions(path).iter().for_each(|presumption| presumption.refute());
+            let listed = self.nearest_above(path).map(|(folder, _)| folder.to_owned());
+            self.stir(listed.as_deref().filter(|_| !self.entries.contains_key(path)).unwrap_or(path));
+        }
+    }
+
+    /// The names in `folder`; those with a leading dot only if `hidden`.
+    pub(crate) fn names(&self, folder: &str, hidden: bool) -> Names {
+        let mut taint = Taint::default();
+        let mut complete = match self.current(folder) {
+            Node::Folder(Listing::Visible) => !hidden,
+            Node::Folder(Listing::Presumed(presumption)) => {
+                taint.add(presumption.clone());
+                !presumption.is_active()
+            }
+            Node::Folder(Listing::Open) | Node::Unknown | Node::File(File { unconfirmed: true, .. }) => false,
+            _ => true,
+        };
+        let is_shown = |name: &&str| !name.is_empty() && !name.contains('/') && (hidden || !name.starts_with('.'));
+        let name_of = |inner| path::relative(inner, folder).filter(is_shown);
+        let mut names = Vec::new();
+        for (inner, _) in self.below(folder) {
+            match name_of(inner).map(|name| (name, self.exists(inner))) {
+                Some((name, Some(true))) => names.push(name.to_owned()),
+                Some((_, None)) => complete = false,
+                _ => {}
+            }
+        }
+        let since = self.entries.get(folder).map_or(0, |entry| entry.since);
+        let may_be_new = |(inner, &when): (&String, &u64)| {
+            when > since && path::relative(inner, folder).filter(is_shown).is_some() && self.exists(inner).is_none()
+        };
+        Names { names, complete: complete && !self.stirred.iter().any(may_be_new), taint }
+    }
+}
