@@ -116,3 +116,9 @@ impl Taint {
         self.retain(|doubt| !matches!(doubt.kind(), DoubtKind::Unlisted | DoubtKind::Unordered));
     }
 }
+
+impl From<Doubt> for Taint {
+    fn from(doubt: Doubt) -> Taint {
+        Taint(vec![doubt])
+    }
+}

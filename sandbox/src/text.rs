@@ -203,6 +203,13 @@ impl Text {
         ours.len() == theirs.len() && ours.iter().zip(&theirs).all(alike)
     }
 
+    /// Records that this text, which is one gap, has the form of `shape`, whose own gaps must be new.
+    pub fn assume(&self, shape: Text) {
+        if let [Piece::Gap(gap)] = &self.resolved().pieces[..] {
+            gap.fill(shape);
+        }
+    }
+
     /// The same with new gaps, for when the unknown parts may have changed.
     pub fn with_new_gaps(&self, extent: impl Fn(Extent) -> Extent) -> Text {
         let mut text = self.resolved();

@@ -1,0 +1,91 @@
+//! Which sessions a command is about.
+
+use std::fmt;
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+use respool_sandbox::path;
+
+use super::Session;
+
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Ids, or unique starts of ids.
+    pub sessions: Vec<String>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    /// Part of a project's path, or of its folder's name under `projects/`.
+    pub project: Option<String>,
+    /// Sessions of the project that holds this folder.
+    pub folder: Option<String>,
+}
+
+/// A prefix that several sessions have.
+#[derive(Debug)]
+pub struct Ambiguous {
+    pub prefix: String,
+    /// Each id, with a line that describes the session.
+    pub candidates: Vec<(String, String)>,
+}
+
+impl fmt::Display for Ambiguous {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} sessions start with `{}`; give more of the id:", self.candidates.len(), self.prefix)?;
+        self.candidates.iter().take(30).try_for_each(|(id, description)| write!(f, "\n  {id}  {description}"))
+    }
+}
+
+impl std::error::Error for Ambiguous {}
+
+impl Selection {
+    /// Whether each session is selected.
+    pub fn apply(&self, sessions: &[Session]) -> Result<Vec<bool>> {
+        let mut ids = Vec::new();
+        for prefix in &self.sessions {
+            let is_exact = sessions.iter().any(|session| *session.id == **prefix);
+            let mut found: Vec<&Session> = sessions
+                .iter()
+                .filter(|session| if is_exact { *session.id == **prefix } else { session.id.starts_with(prefix) })
+                .collect();
+            found.sort_by_key(|session| &session.id);
+            found.dedup_by_key(|session| &session.id);
+            match found[..] {
+                [] => bail!("no session's id starts with `{prefix}`"),
+                [only] => ids.push(&only.id),
+                _ => {
+                    let describe = |session: &&Session| {
+                        (session.id.to_string(), format!("{}  {}", session.folder().unwrap_or("?"), session.title()))
+                    };
+                    return Err(
+                        Ambiguous { prefix: prefix.clone(), candidates: found.iter().map(describe).collect() }.into()
+                    );
+                }
+            }
+        }
+        let starts: Vec<Option<String>> = sessions
+            .iter()
+            .map(|session| {
+                session.folder().filter(|_| self.folder.is_some()).map(|folder| path::canonical("/", folder))
+            })
+            .collect();
+        // From a subfolder, the project is the nearest folder above in which a session started. A home folder is no project.
+        let project = self.folder.as_deref().map(|here| {
+            let is_start = |folder: &&str| {
+                starts.iter().flatten().any(|start| start == folder)
+                    && (*folder == here || path::home_of(folder) != Some(folder) && *folder != "/")
+            };
+            std::iter::once(here).chain(path::ancestors(here)).find(is_start).unwrap_or(here)
+        });
+        let is_selected = |(session, start): (&Session, &Option<String>)| {
+            (ids.is_empty() || ids.contains(&&session.id))
+                && self.since.is_none_or(|since| session.last_time().is_some_and(|time| time >= since))
+                && self.until.is_none_or(|until| session.first_time().is_some_and(|time| time <= until))
+                && self.project.as_deref().is_none_or(|text| {
+                    session.slug().contains(text)
+                        || session.folder().is_some_and(|folder| folder.contains(text.trim_end_matches('/')))
+                })
+                && project.is_none_or(|project| start.as_ref().is_some_and(|start| path::is_within(start, project)))
+        };
+        Ok(sessions.iter().zip(&starts).map(is_selected).collect())
+    }
+}

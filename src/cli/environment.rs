@@ -1,0 +1,121 @@
+//! What the process's surroundings say, read once.
+
+use std::path::{Path, PathBuf};
+use std::sync::Once;
+
+use anyhow::{Context, Result};
+use jiff::tz::TimeZone;
+use respool_sandbox::path;
+
+use super::terminal;
+use crate::claude::{Catalog, Layout};
+use crate::report::escape::shell_word;
+use crate::transaction::Store;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Where the transcripts are")]
+pub struct Location {
+    /// Claude Code's config folder, or a backup of one [default: $CLAUDE_CONFIG_DIR, else ~/.claude]
+    #[arg(long, global = true, value_name = "DIR")]
+    claude_dir: Option<PathBuf>,
+    /// The folder of transcripts [default: projects/ in the config folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    projects_dir: Option<PathBuf>,
+}
+
+pub struct Environment {
+    pub home: PathBuf,
+    pub layout: Layout,
+    /// The flags that were given to find the transcripts, for commands that are suggested.
+    pub location_flags: String,
+}
+
+pub fn variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// An absolute path. A leading `~` is expanded, since a shell leaves it alone after `--flag=` and in quotes.
+pub fn absolute(path: &Path, home: &Path) -> Result<PathBuf> {
+    let path = path.strip_prefix("~").map_or(path.into(), |rest| home.join(rest));
+    std::path::absolute(&path).with_context(|| format!("`{}` is no usable path", path.display()))
+}
+
+/// Starts the threads, with stacks deep enough for the interpreter's limits.
+pub fn start_threads() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| drop(rayon::ThreadPoolBuilder::new().stack_size(respool_sandbox::STACK_BYTES).build_global()));
+}
+
+impl Environment {
+    pub fn new(location: &Location) -> Result<Environment> {
+        let home = std::env::home_dir().context("the home folder is unknown; set HOME")?;
+        let projects = location.projects_dir.as_ref().map(|folder| absolute(folder, &home)).transpose()?;
+        let beside_projects = projects.as_ref().and_then(|projects| projects.parent()).map(Path::to_owned);
+        let root = location
+            .claude_dir
+            .clone()
+            .or(beside_projects)
+            .or_else(|| variable("CLAUDE_CONFIG_DIR"))
+            .unwrap_or(home.join(".claude"));
+        let root = absolute(&root, &home)?;
+        #[cfg(unix)]
+        let own = format!("claude-{}", nix::unistd::getuid());
+        #[cfg(not(unix))]
+        let own = "claude";
+        let tops = variable("CLAUDE_CODE_TMPDIR").into_iter().chain([if cfg!(unix) {
+            "/tmp".into()
+        } else {
+            std::env::temp_dir()
+        }]);
+        let temporary = tops.map(|top| top.join(&own)).chain([root.join("scratchpads")]).collect();
+        let flags =
+            [("--claude-dir", location.claude_dir.as_ref().map(|_| &root)), ("--projects-dir", projects.as_ref())];
+        let location_flags = flags
+            .iter()
+            .filter_map(|(flag, folder)| Some(format!(" {flag} {}", shell_word(&folder.as_ref()?.to_string_lossy()))))
+            .collect();
+        let layout = Layout { projects: projects.unwrap_or(root.join("projects")), root, temporary };
+        Ok(Environment { home, layout, location_flags })
+    }
+
+    pub fn zone(&self) -> TimeZone {
+        TimeZone::system()
+    }
+
+    /// The current folder as a canonical virtual path. It may have been deleted under the shell.
+    pub fn folder(&self) -> String {
+        let folder = std::env::current_dir().ok().or_else(|| variable("PWD")).unwrap_or(self.home.clone());
+        path::canonical("/", &folder.to_string_lossy())
+    }
+
+    /// Where respool keeps its own state.
+    pub fn state_folder(&self) -> PathBuf {
+        variable("XDG_STATE_HOME")
+            .filter(|folder| folder.is_absolute())
+            .unwrap_or(self.home.join(".local/state"))
+            .join("respool")
+    }
+
+    pub fn journal_folder(&self) -> PathBuf {
+        self.state_folder().join("transactions")
+    }
+
+    /// Opens a store of transactions, first undoing any that was cut off.
+    pub fn open_store(folder: &Path) -> Result<Store> {
+        let store = Store::open(folder)?;
+        store
+            .recovered
+            .iter()
+            .for_each(|id| terminal::warn(&format!("the change {id} had been interrupted, and is now undone")));
+        Ok(store)
+    }
+
+    pub fn catalog(&self) -> Result<Catalog> {
+        start_threads();
+        let progress = terminal::Progress::new("Reading transcripts", None);
+        let projects = &self.layout.projects;
+        let hint = "if the transcripts are elsewhere, give --claude-dir or --projects-dir";
+        let catalog = Catalog::scan(projects, &|bytes| progress.add(bytes));
+        catalog.map_err(|error| anyhow::anyhow!("cannot read {}: {error}; {hint}", projects.display()))
+    }
+}

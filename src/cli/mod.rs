@@ -1,0 +1,78 @@
+//! The command line: one file a command. This is the only code that touches the terminal or the environment.
+
+mod environment;
+mod list;
+mod recover;
+mod rollback;
+mod sessions_flags;
+mod terminal;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use self::environment::{Environment, Location};
+
+/// The argument with which respool starts itself as the sandbox's launcher.
+const LAUNCHER_ARGUMENT: &str = "__sandbox";
+
+/// Get lost files back from Claude Code transcripts, and see what a session changed.
+#[derive(Parser)]
+#[command(
+    name = "respool",
+    version,
+    after_help = "Lost work just now? Run `respool recover` in the project's folder. It changes nothing there."
+)]
+struct Arguments {
+    #[command(flatten)]
+    location: Location,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List sessions, with the files that they wrote
+    List(list::Arguments),
+    /// Rebuild the files that sessions wrote, into a new folder or in place
+    Recover(recover::Arguments),
+    /// List the changes that respool has made, or undo one
+    Rollback(rollback::Arguments),
+}
+
+/// A mistake in the command line that the parser cannot see.
+#[derive(Debug)]
+struct Usage(String);
+
+impl std::fmt::Display for Usage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+pub fn main() -> ExitCode {
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    if words.first().is_some_and(|first| first == LAUNCHER_ARGUMENT) {
+        return respool_sandbox::jail::enter(&words);
+    }
+    let Err(error) = run(Arguments::parse()) else { return ExitCode::SUCCESS };
+    if error.chain().any(|cause| {
+        cause.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe)
+    }) {
+        return ExitCode::SUCCESS;
+    }
+    terminal::warn(&format!("{error:#}"));
+    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+}
+
+fn run(arguments: Arguments) -> Result<()> {
+    let environment = Environment::new(&arguments.location)?;
+    match arguments.command {
+        Command::List(arguments) => list::run(&environment, arguments),
+        Command::Recover(arguments) => recover::run(&environment, arguments),
+        Command::Rollback(arguments) => rollback::run(&environment, arguments),
+    }
+}

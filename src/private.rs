@@ -1,0 +1,49 @@
+//! Files and folders that only their owner can read, since they hold transcript content.
+
+use std::fs::{DirBuilder, File, Metadata};
+use std::io;
+use std::path::Path;
+
+pub const FILE: u32 = 0o600;
+pub const PROGRAM: u32 = 0o700;
+
+/// Creates a file that must not exist yet. A link at `path` counts as existing.
+pub fn create_file(path: &Path, mode: u32) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
+    #[cfg(not(unix))]
+    let _ = mode;
+    options.read(true).write(true).create_new(true).open(path)
+}
+
+/// Creates a folder and those above it.
+pub fn create_folders(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, PROGRAM);
+    builder.recursive(true).create(path)
+}
+
+/// The permission bits. Where there are none, those of a private file.
+pub fn mode_of(metadata: &Metadata) -> u32 {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::mode(metadata) & 0o777;
+    #[cfg(not(unix))]
+    return if metadata.is_dir() { PROGRAM } else { FILE };
+}
+
+/// Sets the permission bits, whatever the umask.
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode & 0o777));
+    #[cfg(not(unix))]
+    return path.metadata().map(|_| _ = mode);
+}
+
+pub fn create_link(target: &Path, path: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, path);
+    #[cfg(windows)]
+    return std::os::windows::fs::symlink_file(target, path);
+}

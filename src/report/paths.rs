@@ -1,0 +1,84 @@
+//! The files that a command line names.
+
+use anyhow::{Context, Result};
+use globset::{GlobBuilder, GlobMatcher};
+use respool_sandbox::path;
+
+/// One PATH argument: a file, a folder or a glob, absolute, relative or the end of a path.
+#[derive(Debug)]
+pub struct Named {
+    pub given: String,
+    /// Canonical, from the current folder.
+    pub full: String,
+    /// For a relative one: it with a slash before it.
+    suffix: Option<String>,
+    globs: Vec<GlobMatcher>,
+}
+
+/// A file in one of the client's worktrees, as the same file of the repository itself.
+pub fn outside_worktree(file: &str) -> Option<String> {
+    let (repository, rest) = file.split_once("/.claude/worktrees/")?;
+    Some(format!("{repository}/{}", rest.split_once('/')?.1))
+}
+
+impl Named {
+    pub fn new(given: &str, folder: &str) -> Result<Named> {
+        let full = path::canonical(folder, given);
+        let is_relative = !given.starts_with(['/', '.']) && !path::is_windows(given)
+            || given.starts_with('.') && !given.starts_with("./") && !given.starts_with("..") && given != ".";
+        let suffix = is_relative.then(|| format!("/{}", given.trim_end_matches('/')));
+        let sources = [Some(full.clone()), suffix.as_ref().map(|suffix| format!("**{suffix}"))].into_iter().flatten();
+        let compile = |source: String| {
+            GlobBuilder::new(&source).literal_separator(true).build().map(|glob| glob.compile_matcher())
+        };
+        // A name such as `[id].tsx` is tried as it is too, so one that is no valid glob is no error.
+        let globs = sources.filter(|_| given.contains(['*', '?', '[', '{'])).map(compile).collect::<Result<_, _>>();
+        let globs = if given.contains('*') {
+            globs.with_context(|| format!("`{given}` is no valid pattern"))?
+        } else {
+            globs.unwrap_or_default()
+        };
+        Ok(Named { given: given.into(), full, suffix, globs })
+    }
+
+    pub fn is_absolute(&self) -> bool {
+        self.given.starts_with('/') || path::is_windows(&self.given)
+    }
+
+    /// Whether it is this very file, and not a folder or pattern that covers it.
+    pub fn is_exactly(&self, file: &str) -> bool {
+        self.full == file || self.suffix.as_ref().is_some_and(|suffix| file.ends_with(suffix))
+    }
+
+    pub fn covers(&self, file: &str) -> bool {
+        let covers = |file: &str| {
+            path::is_within(file, &self.full)
+                || self.is_exactly(file)
+                || self
+                    .globs
+                    .iter()
+                    .any(|glob| glob.is_match(file) || path::ancestors(file).any(|folder| glob.is_match(folder)))
+        };
+        covers(file) || outside_worktree(file).is_some_and(|twin| covers(&twin))
+    }
+
+    /// Whether a session that touches `place` may have touched it.
+    pub fn overlaps(&self, place: &str) -> bool {
+        let fixed = self
+            .full
+            .find(['*', '?', '[', '{'])
+            .map_or(self.full.as_str(), |at| path::parent(&self.full[..at]).unwrap_or("/"));
+        path::is_within(place, fixed) || path::is_within(fixed, place) || self.covers(place)
+    }
+}
+
+/// The few paths that are most like `wanted`.
+pub fn nearest<'a>(wanted: &str, known: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let likeness = |file: &str| {
+        strsim::normalized_damerau_levenshtein(&path::name(file).to_lowercase(), &path::name(wanted).to_lowercase())
+    };
+    let mut scored: Vec<(f64, &str)> =
+        known.map(|file| (likeness(file), file)).filter(|(likeness, _)| *likeness >= 0.5).collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    scored.into_iter().take(5).map(|(_, file)| file).collect()
+}

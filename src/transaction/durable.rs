@@ -1,0 +1,74 @@
+//! Getting bytes safely onto the disk.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::private;
+
+/// Replaces a file of ours in one step, so that it is whole after any crash.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let replace = || {
+        let staged = path.with_added_extension("new");
+        let _ = fs::remove_file(&staged);
+        let mut file = private::create_file(&staged, private::FILE)?;
+        file.write_all(bytes).and_then(|()| file.sync_all()).inspect_err(|_| drop(fs::remove_file(&staged)))?;
+        fs::rename(&staged, path)?;
+        path.parent().map_or(Ok(()), flush)
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Gives a file a second name, or where that cannot be, a copy with its mode and time.
+pub(super) fn duplicate(from: &Path, to: &Path) -> io::Result<()> {
+    if from.is_symlink() {
+        return private::create_link(&from.read_link()?, to);
+    }
+    fs::hard_link(from, to).or_else(|_| {
+        let (metadata, mut copy) = (from.metadata()?, private::create_file(to, private::FILE)?);
+        io::copy(&mut File::open(from)?, &mut copy)?;
+        copy.set_modified(metadata.modified()?)?;
+        private::set_mode(to, private::mode_of(&metadata))?;
+        copy.sync_all()
+    })
+}
+
+/// Has the disk start on a file now, while later ones are still being made.
+pub(super) fn start_flush(file: &File) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if file.metadata()?.len() > 64 << 10 {
+        let _ = nix::fcntl::posix_fadvise(file, 0, 0, nix::fcntl::PosixFadviseAdvice::POSIX_FADV_DONTNEED);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = file;
+    Ok(())
+}
+
+fn flush(path: &Path) -> io::Result<()> {
+    match File::options().read(true).write(cfg!(windows)).open(path) {
+        Ok(file) if !path.is_symlink() => file.sync_all(),
+        // It is gone, or is a folder on Windows, which cannot be opened.
+        _ => Ok(()),
+    }
+}
+
+/// Waits until these files and folders are on the disk.
+pub fn flush_all(paths: &BTreeSet<PathBuf>) -> Result<()> {
+    // Past a few files, flushing each filesystem once is far quicker.
+    #[cfg(target_os = "linux")]
+    if paths.len() > 16 {
+        let mut devices = BTreeSet::new();
+        let folders: BTreeSet<&Path> = paths.iter().filter_map(|path| path.parent()).collect();
+        for folder in folders.into_iter().chain(paths.iter().map(PathBuf::as_path).filter(|path| path.is_dir())) {
+            if folder.metadata().is_ok_and(|metadata| devices.insert(std::os::unix::fs::MetadataExt::dev(&metadata))) {
+                nix::unistd::syncfs(File::open(folder)?)
+                    .with_context(|| format!("cannot flush {}", folder.display()))?;
+            }
+        }
+        return Ok(());
+    }
+    paths.iter().try_for_each(|path| flush(path).with_context(|| format!("cannot flush {}", path.display())))
+}

@@ -1,0 +1,471 @@
+//! The first pass: where each step lies, and what the transcript is about.
+
+use std::hash::BuildHasher;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+use memchr::memmem::Finder;
+use respool_sandbox::{Dialect, Platform, path};
+
+use super::json::{self, Lossy, after_key, decode, leading};
+use super::lines::{for_each_line, salvage, sole_record};
+use super::record::{Backup, Environment, Input, Record};
+use super::{Damage, Footprint};
+
+/// How much of each end of a record is searched for its type.
+const EDGE_BYTES: usize = 640;
+const MAX_REPORTED_DAMAGE: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Write,
+    Edit,
+    Notebook,
+    Read,
+    Bash,
+    /// A command that the user typed after `!`.
+    UserShell,
+    Prompt,
+    Attachment,
+}
+
+/// Where a record lies.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub offset: u64,
+    pub length: u32,
+    pub line: u32,
+}
+
+/// One step, not yet decoded.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// Equal for all copies of the step.
+    pub key: u64,
+    pub kind: Kind,
+    pub call: Span,
+    pub result: Option<Span>,
+    /// When it finished, if that is on record.
+    pub time: Timestamp,
+    pub failed: bool,
+    /// It is a subagent's, repeated in its parent's transcript.
+    pub is_nested: bool,
+    /// A Read that showed less than it seems to.
+    pub is_cut: bool,
+    /// A command that seems to write a file.
+    pub seems_to_write: bool,
+    /// For a prompt: the line of the earlier one that it takes the place of.
+    pub replaces_line: Option<u32>,
+    /// For a command: the folder that an earlier call of the same message left it in.
+    pub folder: Option<Box<str>>,
+}
+
+/// A copy that the client made of a file.
+#[derive(Clone, Debug)]
+pub struct BackupEntry {
+    /// Absolute, or from the session's first folder.
+    pub path: String,
+    pub time: Timestamp,
+    pub line: u32,
+}
+
+/// All that the first pass learns of a transcript.
+#[derive(Debug, Default)]
+pub struct Index {
+    /// In the order in which they took effect.
+    pub entries: Vec<Entry>,
+    /// By the name of the copy.
+    pub backups: HashMap<String, BackupEntry>,
+    pub footprint: Footprint,
+    /// The canonical paths that Write and Edit changed.
+    pub written: foldhash::HashSet<String>,
+    pub damage: Vec<Damage>,
+    pub session_id: Option<String>,
+    /// The folder that it started in.
+    pub first_folder: Option<String>,
+    /// Where `/cd` moved it to.
+    pub relocated_folder: Option<String>,
+    pub first_time: Option<Timestamp>,
+    /// Of the last message, not of later bookkeeping.
+    pub last_time: Option<Timestamp>,
+    /// With its rank: the user's own title outranks a generated one, and that a first prompt.
+    pub title: Option<(u8, String)>,
+    pub dialect: Option<Dialect>,
+    pub platform: Option<Platform>,
+    pub bytes: u64,
+}
+
+/// What stands for an id in an [`Entry`].
+pub fn key_of(id: &str) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(id)
+}
+
+macro_rules! finder {
+    ($needle:expr) => {{
+        static FINDER: std::sync::LazyLock<memchr::memmem::Finder> =
+            std::sync::LazyLock::new(|| memchr::memmem::Finder::new($needle));
+        &*FINDER
+    }};
+}
+pub(super) use finder;
+
+/// The value of the first key that `finder` finds. Inside a JSON string its quotes would be escaped.
+pub(super) fn value_of<'a>(finder: &Finder, record: &'a [u8]) -> Option<&'a [u8]> {
+    finder.find_iter(record).find_map(|at| after_key(&record[at + finder.needle().len()..]))
+}
+
+/// Like `value_of`, for a key that is usually near the end.
+fn late_value_of<'a>(finder: &Finder, record: &'a [u8]) -> Option<&'a [u8]> {
+    value_of(finder, &record[record.len().saturating_sub(EDGE_BYTES)..]).or_else(|| value_of(finder, record))
+}
+
+fn time_of(record: &[u8]) -> Option<Timestamp> {
+    leading::<&str>(late_value_of(finder!("\"timestamp\""), record)?)?.parse().ok()
+}
+
+fn seems_to_write(command: &str) -> bool {
+    static WRITING: LazyLock<Option<regex::bytes::Regex>> = LazyLock::new(|| {
+        regex::bytes::Regex::new(r#"(?-u)[^2=<-]> ?["'$~./\w]|\b(?:tee|cp|mv|touch|install|patch) | -p?i\b|\.write"#)
+            .ok()
+    });
+    WRITING.as_ref().is_none_or(|writing| {
+        writing.find_iter(command.as_bytes()).any(|found| !command.as_bytes()[found.end()..].starts_with(b"dev/"))
+    })
+}
+
+struct Scanner<'a> {
+    file: &'a Path,
+    index: Index,
+    /// Calls that have no result yet, each with the file that it writes.
+    pending: Vec<(Entry, Option<String>)>,
+    /// The line of each prompt, by its parent.
+    prompts: HashMap<u64, u32>,
+    damaged: usize,
+}
+
+/// Reads a whole transcript. Damage is reported in the index, and costs only the damaged record.
+pub fn scan(file: &Path) -> Index {
+    let mut scanner =
+        Scanner { file, index: Index::default(), pending: Vec::new(), prompts: HashMap::default(), damaged: 0 };
+    let read = std::fs::File::open(file).and_then(|opened| {
+        for_each_line(opened, |line| {
+            scanner.index.bytes += line.bytes.len() as u64;
+            let span = |range: &std::ops::Range<usize>| Span {
+                offset: line.offset + range.start as u64,
+                length: range.len() as u32,
+                line: line.number as u32,
+            };
+            if sole_record(line.bytes)
+                .is_some_and(|range| scanner.record(&line.bytes[range.clone()], span(&range)).is_some())
+            {
+                return Ok(());
+            }
+            let records = salvage(line.bytes);
+            let unread = records
+                .spans
+                .iter()
+                .filter(|range| scanner.record(&line.bytes[(*range).clone()], span(range)).is_none())
+                .count();
+            if let Some(cause) = records
+                .damage
+                .or((unread > 0).then_some("a record that is not UTF-8 or has an unknown shape, which was skipped"))
+            {
+                scanner.report(line.number, cause);
+            }
+            Ok(())
+        })
+    });
+    if let Err(error) = read {
+        scanner.index.damage.push(Damage { file: file.into(), line: 0, cause: format!("it cannot be read: {error}") });
+    }
+    scanner.finish()
+}
+
+/// When the call with this id began and ended, whatever its tool and however it went.
+pub fn find_call(file: &Path, id: &str) -> Option<(Timestamp, Timestamp)> {
+    let (quoted, mut times) = (format!("\"{id}\""), Vec::new());
+    let finder = Finder::new(&quoted);
+    let is_own = |before: &[u8]| {
+        ["\"id\":", "\"tool_use_id\":", "\"uuid\":"].iter().any(|key| before.trim_ascii_end().ends_with(key.as_bytes()))
+    };
+    let read = for_each_line(std::fs::File::open(file).ok()?, |line| {
+        times.extend(
+            finder.find_iter(line.bytes).any(|at| is_own(&line.bytes[..at])).then(|| time_of(line.bytes)).flatten(),
+        );
+        Ok(())
+    });
+    read.ok().and(times.first().copied().zip(times.last().copied()))
+}
+
+impl Scanner<'_> {
+    fn report(&mut self, line: usize, cause: &str) {
+        self.damaged += 1;
+        if self.damaged <= MAX_REPORTED_DAMAGE {
+            self.index.damage.push(Damage { file: self.file.into(), line, cause: cause.into() });
+        }
+    }
+
+    fn finish(mut self) -> Index {
+        if let Some(more @ 1..) = self.damaged.checked_sub(MAX_REPORTED_DAMAGE) {
+            self.index.damage.push(Damage {
+                file: self.file.into(),
+                line: 0,
+                cause: format!("{more} more lines are damaged"),
+            });
+        }
+        for (entry, written) in self.pending {
+            self.index.written.extend(written);
+            self.index.entries.push(entry);
+        }
+        self.index.entries.sort_by_key(|entry| entry.result.unwrap_or(entry.call).offset);
+        self.index.entries.shrink_to_fit();
+        self.index
+    }
+
+    fn note_time(&mut self, time: Option<Timestamp>) -> Timestamp {
+        self.index.first_time = self.index.first_time.or(time);
+        self.index.last_time = self.index.last_time.max(time);
+        time.or(self.index.last_time).unwrap_or_default()
+    }
+
+    /// `None` if the record had to be parsed and could not be.
+    fn record(&mut self, record: &[u8], span: Span) -> Option<()> {
+        let (head, tail) =
+            (&record[..record.len().min(EDGE_BYTES)], &record[record.len().saturating_sub(EDGE_BYTES)..]);
+        let at_edges = |finder: &Finder| finder.find(head).or_else(|| finder.find(tail)).is_some();
+        if self.index.first_folder.is_none()
+            && let Some(folder) = value_of(finder!("\"cwd\""), record).and_then(leading::<Lossy>)
+        {
+            self.index.first_folder = Some(folder.into());
+            self.index.session_id =
+                value_of(finder!("\"sessionId\""), record).and_then(leading::<Lossy>).map(String::from);
+        }
+        let is_progress = at_edges(finder!("\"progress\""));
+        for at in finder!("\"tool_use").find_iter(record) {
+            let rest = &record[at + "\"tool_use".len()..];
+            if let Some(id) = rest.strip_prefix(b"_id\"").and_then(after_key).filter(|_| !is_progress) {
+                return self.result(record, span, leading(id)?);
+            }
+            let is_call = rest.starts_with(b"\"") && !record[..at].trim_ascii_end().ends_with(b"reason\":");
+            if is_call && !at_edges(finder!("\"api-request")) || rest.starts_with(b"_id\"") {
+                return self.parsed(record, span);
+            }
+        }
+        if is_progress {
+            return Some(());
+        }
+        if at_edges(finder!("\"assistant\"")) {
+            self.note_time(time_of(record));
+            return Some(());
+        }
+        let is_wanted = if at_edges(finder!("\"attachment\"")) {
+            [
+                finder!("\"edited_text_file\""),
+                finder!("\"file\""),
+                finder!("\"environment\""),
+                finder!("\"read_truncation_notice\""),
+            ]
+            .into_iter()
+            .any(at_edges)
+        } else {
+            [
+                finder!("\"user\""),
+                finder!("\"file-history-"),
+                finder!("-title\""),
+                finder!("\"summary\""),
+                finder!("\"relocated\""),
+            ]
+            .into_iter()
+            .any(at_edges)
+        };
+        if is_wanted { self.parsed(record, span) } else { Some(()) }
+    }
+
+    /// A tool's result, which is not parsed: results are most of a transcript's bytes.
+    fn result(&mut self, record: &[u8], span: Span, id: &str) -> Option<()> {
+        let key = key_of(id);
+        if self.pending.len() > 1 && finder!("\"tool_use_id\"").find_iter(record).count() > 1 {
+            return self.parsed(record, span);
+        }
+        if self.pending.iter().any(|(entry, _)| entry.key == key) {
+            let failed = value_of(finder!("\"is_error\""), record).is_some_and(|value| value.starts_with(b"true"));
+            self.complete(key, record, span, failed, time_of(record));
+        }
+        Some(())
+    }
+
+    fn complete(&mut self, key: u64, record: &[u8], span: Span, failed: bool, time: Option<Timestamp>) {
+        let Some(at) = self.pending.iter().rposition(|(entry, _)| entry.key == key) else { return };
+        let (entry, written) = self.pending.remove(at);
+        let time = self.note_time(time);
+        if entry.kind == Kind::Bash {
+            if self.index.dialect.is_none() && record.len() < 16 << 10 {
+                let signs = [
+                    (finder!("(eval):1: "), Dialect::Zsh),
+                    (finder!("/bin/bash: line "), Dialect::Bash),
+                    (finder!("/bin/bash: eval: "), Dialect::Bash),
+                ];
+                self.index.dialect =
+                    signs.into_iter().find(|(sign, _)| sign.find(record).is_some()).map(|(_, dialect)| dialect);
+            }
+            let overlapping = self.pending.iter_mut().filter(|(other, _)| {
+                other.kind == Kind::Bash && !other.is_nested && !entry.is_nested && other.call.line > entry.call.line
+            });
+            for (other, _) in overlapping {
+                other.folder =
+                    late_value_of(finder!("\"cwd\""), record).and_then(leading::<Lossy>).map(|folder| (*folder).into());
+            }
+        }
+        self.index.written.extend(written.filter(|_| !failed));
+        if !failed || matches!(entry.kind, Kind::Bash | Kind::Read) {
+            self.index.entries.push(Entry { result: Some(span), time, failed, ..entry });
+        }
+    }
+
+    fn parsed(&mut self, bytes: &[u8], span: Span) -> Option<()> {
+        let mut record = Record::parse(bytes)?;
+        let is_nested = record.unnest().is_some();
+        let time = record.timestamp.as_ref().and_then(|time| time.parse().ok());
+        let mut entry = Entry {
+            key: key_of(record.uuid.as_deref().unwrap_or(&format!("{}:{}", self.file.display(), span.offset))),
+            kind: Kind::Attachment,
+            call: span,
+            result: None,
+            time: if record.message.is_some() {
+                self.note_time(time)
+            } else {
+                time.or(self.index.last_time).unwrap_or_default()
+            },
+            failed: false,
+            is_nested,
+            is_cut: false,
+            seems_to_write: false,
+            replaces_line: None,
+            folder: None,
+        };
+        let folder = record.cwd.as_deref().or(self.index.first_folder.as_deref()).unwrap_or("/").to_owned();
+        for block in record.blocks() {
+            if !block.tool_use_id.is_empty() {
+                self.complete(key_of(&block.tool_use_id), bytes, span, block.is_error == Some(true), time);
+            } else if !block.id.is_empty() {
+                self.call(Entry { key: key_of(&block.id), ..entry.clone() }, &block.name, block.input, &folder);
+            }
+        }
+        match &*record.kind {
+            "user" if !record.is_sidechain && !record.is_meta && !record.is_compact_summary => {
+                let text = record.message.take()?.content.into_text();
+                if let Some(command) = text.strip_prefix("<bash-input>") {
+                    self.index.footprint.add_command(&folder, command);
+                    self.index.entries.push(Entry {
+                        kind: Kind::UserShell,
+                        seems_to_write: seems_to_write(command),
+                        ..entry
+                    });
+                } else if let Some(prompt) = super::printed::prompt(&text) {
+                    self.entitle(0, prompt);
+                    entry.replaces_line =
+                        record.parent_uuid.and_then(|parent| self.prompts.insert(key_of(&parent), span.line));
+                    self.index.entries.push(Entry { kind: Kind::Prompt, ..entry });
+                }
+            }
+            "attachment" => self.attachment(&record, entry, &folder),
+            "custom-title" => self.entitle(3, &record.custom_title?),
+            "ai-title" => self.entitle(2, &record.ai_title?),
+            "summary" => self.entitle(1, &json::string(record.summary)?),
+            "relocated" => self.index.relocated_folder = record.relocated_cwd.map(String::from),
+            "file-history-delta" => self.backup(&record.tracking_path?, &record.backup?, span),
+            "file-history-snapshot" => {
+                record.snapshot?.tracked_file_backups.iter().for_each(|(path, backup)| self.backup(path, backup, span))
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn entitle(&mut self, rank: u8, title: &str) {
+        if self.index.title.as_ref().is_none_or(|(held, _)| rank >= *held && rank > 0) {
+            self.index.title = Some((rank, respool_sandbox::shorten(title)));
+        }
+    }
+
+    fn call(&mut self, mut entry: Entry, tool: &str, input: json::Raw, folder: &str) {
+        entry.kind = match tool {
+            "Write" => Kind::Write,
+            "Edit" | "MultiEdit" => Kind::Edit,
+            "NotebookEdit" => Kind::Notebook,
+            "Read" => Kind::Read,
+            "Bash" => Kind::Bash,
+            _ => return,
+        };
+        let Some(input) = decode::<Input>(input) else { return };
+        let mut written = None;
+        if let Some(command) = &input.command {
+            entry.seems_to_write = seems_to_write(command);
+            self.index.footprint.add_command(folder, command);
+        } else if let Some(name) = &input.file_path {
+            let file = path::canonical(&path::join("/", folder), name);
+            self.index.footprint.add(&file, entry.kind != Kind::Read);
+            // A script may be run later, and reach the places that it names.
+            if let Some(script) =
+                input.content.filter(|_| [".sh", ".py", ".js"].iter().any(|ending| file.ends_with(ending)))
+            {
+                self.index.footprint.add_command(
+                    path::parent(&file).filter(|_| script.get().contains("../")).unwrap_or(&file),
+                    script.get(),
+                );
+            }
+            written = (entry.kind != Kind::Read).then_some(file);
+        }
+        // A call that never got its result must not be searched for ever after.
+        if self.pending.len() >= 256 {
+            let (old, written) = self.pending.remove(0);
+            self.index.written.extend(written);
+            self.index.entries.push(old);
+        }
+        self.pending.push((entry, written));
+    }
+
+    fn attachment(&mut self, record: &Record, entry: Entry, folder: &str) {
+        let Some(attachment) = &record.attachment else { return };
+        match (&*attachment.kind, json::string(attachment.filename)) {
+            ("edited_text_file" | "file", Some(name)) => {
+                self.index.footprint.add(&path::canonical(folder, &name), false);
+                self.index.entries.push(entry);
+            }
+            ("read_truncation_notice", _) => {
+                let recent = self.index.entries.iter_mut().rev().take_while(|earlier| earlier.kind == Kind::Read);
+                recent.for_each(|read| read.is_cut = true);
+            }
+            ("environment", _) => {
+                let environment: Environment = decode(attachment.snapshot).unwrap_or_default();
+                let dialects = [("zsh", Dialect::Zsh), ("bash", Dialect::Bash)];
+                self.index.dialect = dialects
+                    .iter()
+                    .find(|(name, _)| environment.shell.contains(name))
+                    .map(|(_, dialect)| *dialect)
+                    .or(self.index.dialect);
+                let platforms = [("linux", Platform::Linux), ("darwin", Platform::MacOs), ("win32", Platform::Windows)];
+                self.index.platform = platforms
+                    .iter()
+                    .find(|(name, _)| environment.platform == *name)
+                    .map(|(_, platform)| *platform)
+                    .or(self.index.platform);
+            }
+            _ => {}
+        }
+    }
+
+    fn backup(&mut self, tracked: &str, backup: &Backup, span: Span) {
+        let (Some(name), Ok(time)) = (&backup.backup_file_name, backup.backup_time.parse::<Timestamp>()) else {
+            return;
+        };
+        // A name that was used again holds only its last content.
+        if self.index.backups.get(&**name).is_none_or(|known| known.time < time) && !name.contains(['/', '\\']) {
+            let file_name = tracked.rsplit(['/', '\\']).next().unwrap_or(tracked);
+            let path = backup.real_parent_dir.as_ref().map_or(tracked.into(), |folder| path::child(folder, file_name));
+            self.index.backups.insert(name.to_string(), BackupEntry { path, time, line: span.line });
+        }
+    }
+}
