@@ -1,9 +1,7 @@
 //! A command, the machine that it ran on, and what was recorded of its run.
 
-use std::sync::LazyLock;
-
 use bytes::Bytes;
-use regex::bytes::Regex;
+use lazy_regex::bytes_regex;
 
 use crate::hunk::Hunk;
 
@@ -141,10 +139,8 @@ pub(crate) struct Complaints(Vec<String>);
 
 impl Complaints {
     pub fn of(recorded: &Recorded) -> Complaints {
-        static MESSAGE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-            Regex::new(r"(?m-u)^(?:[\w/.-]{2,24}: |\(eval\):|zsh:|\[bat error\]|fatal: |error: )[^\n]{1,600}$").ok()
-        });
-        let lines = MESSAGE.iter().flat_map(|message| message.find_iter(&recorded.output));
+        let message = bytes_regex!(r"(?m-u)^(?:[\w/.-]{2,24}: |\(eval\):|zsh:|\[bat error\])[^\n]+");
+        let lines = message.find_iter(&recorded.output).filter(|line| line.len() < 600);
         Complaints(lines.take(2000).map(|line| String::from_utf8_lossy(line.as_bytes()).into_owned()).collect())
     }
 

@@ -1,9 +1,7 @@
 //! The places that a transcript may touch, found without replaying it. Sessions whose places overlap replay together.
 
-use std::sync::LazyLock;
-
 use foldhash::HashMap;
-use regex::bytes::Regex;
+use lazy_regex::bytes_regex;
 use respool_sandbox::path;
 
 /// Top folders that hold people's files. Elsewhere, text that starts with a slash is mostly a URL path or a pattern.
@@ -42,12 +40,9 @@ impl Footprint {
 
     /// Adds the folder that a command ran in, and every place outside it that the command names.
     pub fn add_command(&mut self, folder: &str, text: &str) {
-        static PATHS: LazyLock<Option<Regex>> = LazyLock::new(|| {
-            Regex::new(
-                r#"(?-u)(?:^|[\s"'=<>(:])((?:~|\$HOME|\$\{HOME\}|\.\.|[A-Za-z]:)?(?:/[\w.@+\x80-\xff-]+)+|~|\.\.)"#,
-            )
-            .ok()
-        });
+        let paths = bytes_regex!(
+            r#"(?-u)(?:^|[\s"'=<>(:])(?:(?:~|\$HOME|\$\{HOME\}|\.\.|[A-Za-z]:)?(?:/[\w.@+\x80-\xff-]+)+|~|\.\.)"#
+        );
         let folder = path::canonical("/", folder);
         let mut shared = Vec::new();
         if is_shared(&folder) {
@@ -55,8 +50,7 @@ impl Footprint {
         } else {
             self.add(&folder, true)
         }
-        let starts = ['~', '/', '.'];
-        for found in PATHS.iter().filter(|_| text.contains(starts)).flat_map(|regex| regex.find_iter(text.as_bytes())) {
+        for found in paths.find_iter(text.as_bytes()) {
             let Some(spelled) = text
                 .get(found.range())
                 .map(|spelled| spelled.trim_start_matches([' ', '\t', '\n', '\r', '"', '\'', '=', '<', '>', '(', ':']))

@@ -2,7 +2,6 @@
 
 use std::hash::BuildHasher;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
@@ -126,13 +125,8 @@ fn time_of(record: &[u8]) -> Option<Timestamp> {
 }
 
 fn seems_to_write(command: &str) -> bool {
-    static WRITING: LazyLock<Option<regex::bytes::Regex>> = LazyLock::new(|| {
-        regex::bytes::Regex::new(r#"(?-u)[^2=<-]> ?["'$~./\w]|\b(?:tee|cp|mv|touch|install|patch) | -p?i\b|\.write"#)
-            .ok()
-    });
-    WRITING.as_ref().is_none_or(|writing| {
-        writing.find_iter(command.as_bytes()).any(|found| !command.as_bytes()[found.end()..].starts_with(b"dev/"))
-    })
+    let writing = lazy_regex::bytes_regex!(r#"(?-u)[^2=<-]> ?["'$~./\w]|\b(?:tee|cp|mv|touch|install|patch) | -p?i\b"#);
+    writing.find_iter(command.as_bytes()).any(|found| !command.as_bytes()[found.end()..].starts_with(b"dev/"))
 }
 
 struct Scanner<'a> {

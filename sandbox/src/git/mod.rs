@@ -5,9 +5,7 @@ mod read;
 mod stash;
 mod work_tree;
 
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
+use lazy_regex::bytes_regex;
 
 pub(crate) use self::model::{Repositories, Snapshot};
 use self::model::{Repository, Source};
@@ -106,12 +104,11 @@ impl Git<'_, '_> {
     }
 
     fn change(&mut self, verb: &str, arguments: &[String]) -> Flow {
-        static FAILURE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-            Regex::new(r"(?m-u)^(?:fatal|error): |nothing to commit|no changes added|^husky|hook.*(?:failed|exit)|\.Failed$|No stash entries").ok()
-        });
+        let failure = bytes_regex!(
+            r"(?m-u)^(?:fatal|error): |nothing to commit|no changes added|^husky|hook.*(?:failed|exit)|\.Failed$|No stash entries"
+        );
         let recorded = self.shell.command.recorded;
-        let may_have_failed =
-            recorded.exit != Exit::OK || FAILURE.as_ref().is_some_and(|failure| failure.is_match(&recorded.output));
+        let may_have_failed = recorded.exit != Exit::OK || failure.is_match(&recorded.output);
         if verb == "commit" {
             self.run_hooks();
         }

@@ -1,6 +1,6 @@
 //! The screening of a script's text that stands in for a sandbox when the user allows that. It is no guarantee.
 
-use regex::Regex;
+use lazy_regex::regex;
 
 use crate::path;
 use crate::script::{Program, Script};
@@ -10,11 +10,10 @@ const MODULES: &str = "base64 collections csv difflib functools glob hashlib io 
 pub(super) fn screen(script: &Script) -> Result<(), String> {
     let source = String::from_utf8_lossy(&script.source);
     let refuse = |what: &str| Err(format!("without a sandbox, a script is not run if it {what}"));
-    let regex = |pattern: &str| Regex::new(pattern).map_err(|error| error.to_string());
     if script.program != Program::Python {
         return refuse("is not Python");
     }
-    for found in regex(r"\bfrom\s+([\w.]+)\s+import\b.*|\bimport\s+([\w., \t]+)")?.captures_iter(&source) {
+    for found in regex!(r"\bfrom\s+([\w.]+)\s+import\b.*|\bimport\s+([\w., \t]+)").captures_iter(&source) {
         let mut names = found
             .iter()
             .skip(1)
@@ -25,17 +24,19 @@ pub(super) fn screen(script: &Script) -> Result<(), String> {
             return refuse(&format!("imports `{name}`"));
         }
     }
-    let powers = r"\b(?:system|popen|spawn\w*|posix\w*|exec\w*|eval|compile\(.*exec|fork\w*|kill\w*|(?:sym|hard)?link(?:_to)?|getattr|setattr|globals|locals|vars|builtins|modules|breakpoint|_\w+)\b";
+    let powers = regex!(
+        r"\b(?:system|popen|spawn\w*|posix\w*|exec\w*|eval|compile\(.*exec|fork\w*|kill\w*|(?:sym|hard)?link(?:_to)?|getattr|setattr|globals|locals|vars|builtins|modules|breakpoint|_\w+)\b"
+    );
     if let Some(name) =
-        regex(powers)?.find_iter(&source).find(|name| name.as_str() != "__name__" && name.as_str() != "__main__")
+        powers.find_iter(&source).find(|name| name.as_str() != "__name__" && name.as_str() != "__main__")
     {
         return refuse(&format!("uses `{}`", name.as_str()));
     }
-    if regex(r#"path\.join|expanduser|\.home\(|environ|getenv|["'/]\.\.["'/]|["']~"#)?.is_match(&source) {
+    if regex!(r#"path\.join|expanduser|\.home\(|environ|getenv|["'/]\.\.["'/]|["']~"#).is_match(&source) {
         return refuse("builds paths");
     }
     let is_outside = |name: &str| !name.contains("/scratchpad") && !path::is_within(name, &script.folder);
-    if regex(r#"["'](/\w[^"'\n]*)"#)?.captures_iter(&source).any(|found| is_outside(&found[1])) {
+    if regex!(r#"["'](/\w[^"'\n]*)"#).captures_iter(&source).any(|found| is_outside(&found[1])) {
         return refuse("names a path outside its folder and the scratchpad");
     }
     Ok(())

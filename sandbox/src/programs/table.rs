@@ -1,9 +1,5 @@
 //! The one table of well-known programs: which only read, and which rewrite files, with their reach.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use crate::path;
 
 /// What a program may do to files.
@@ -109,12 +105,13 @@ fn is_in(list: &str, name: &str) -> bool {
 
 /// Whether the name or the text of a task says that it rewrites files.
 pub(super) fn sounds_rewriting(text: &str) -> bool {
-    static WORDS: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        let words = "(go|rust|re)?fmt|(re)?format|(auto)?fix|prettier|pretty|black|tidy|(re|code)?gen|(re)?generate|codemod|scaffold|\
-            bump|release|rewrite|rename|refactor|update|upgrade|sync|write|pre-?commit|sed -i";
-        Regex::new(&format!("(?i-u)(?:^|[^a-z])(?:{words})(?:$|[^a-z])")).ok()
-    });
-    WORDS.as_ref().is_none_or(|words| words.is_match(text)) && !text.contains("check")
+    const WORDS: &str = "fmt gofmt rustfmt format reformat fix autofix prettier pretty black tidy gen regen codegen generate \
+        regenerate codemod scaffold bump rewrite rename refactor upgrade write precommit";
+    let mut words = text.split(|c: char| !c.is_ascii_alphabetic());
+    (words.any(|word| is_in(WORDS, &word.to_ascii_lowercase()))
+        || text.contains("sed -i")
+        || text.contains("pre-commit"))
+        && !text.contains("check")
 }
 
 /// The program and arguments that a launcher such as `npx` or `python -m` starts, and whether it is a script.

@@ -1,10 +1,8 @@
 //! perl, awk and jq, run from stdin to stdout. A program that reaches for anything else is refused.
 
-use std::sync::LazyLock;
-
 use bstr::ByteSlice;
 use bytes::Bytes;
-use regex::Regex;
+use lazy_regex::regex;
 
 use super::{Filter, Program};
 use crate::commands::Options;
@@ -15,13 +13,6 @@ use crate::text::Text;
 
 /// Makes perl refuse to compile a program that could open a file, start a process, or read the clock.
 const PERL_MASK: &str = "-M-ops=:subprocess,:filesys_open,:filesys_read,:filesys_write,:others,:sys_db,:dangerous,time,rand,srand,localtime,gmtime,dbmopen";
-
-macro_rules! regex {
-    ($pattern:expr) => {{
-        static REGEX: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new($pattern).ok());
-        REGEX.as_ref().ok_or(Stop::Unknown)?
-    }};
-}
 
 fn run(shell: &mut Shell, program: Program, arguments: &[String], input: Bytes) -> Flow<(u8, Bytes)> {
     let filter = Filter { program, arguments: arguments.to_vec(), input };
