@@ -56,6 +56,9 @@ pub use window::{Rest, Window};
 /// The stack that a thread needs to run any command up to the nesting limits.
 pub const STACK_BYTES: usize = 256 << 20;
 
+/// The reason in [`Event::Skipped`] for a program that is neither built in nor a script's interpreter.
+pub const NOT_RUN: &str = "other programs never run";
+
 /// Everything that lasts from one command to the next.
 #[derive(Default)]
 pub struct Sandbox {

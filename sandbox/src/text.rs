@@ -43,11 +43,6 @@ impl Gap {
         self.0.0
     }
 
-    /// Whether another text holds it too.
-    pub(crate) fn is_shared(&self) -> bool {
-        Arc::strong_count(&self.0) > 1
-    }
-
     /// `text` must hold only new gaps, or resolving would never end.
     pub(crate) fn fill(&self, text: Text) {
         self.0.1.get_or_init(|| text);
@@ -101,6 +96,11 @@ impl Text {
     /// Nothing but a gap.
     pub fn unknown() -> Text {
         Text::from_iter([Piece::gap(Extent::Any)])
+    }
+
+    /// So many unknown lines.
+    pub(crate) fn lines(count: usize) -> Text {
+        Text::from_iter([Piece::gap(Extent::Lines(count))])
     }
 
     /// The same, with one more doubt.

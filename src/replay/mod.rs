@@ -5,11 +5,14 @@ mod history;
 mod noticed;
 mod packed;
 mod recorder;
+mod rewriters;
 mod tools;
 
 use foldhash::HashMap;
 use respool_sandbox::script::Runner;
-use respool_sandbox::{Command, Doubt, DoubtKind, Fidelity, Listing, Loss, Printout, Sandbox, Taint, Text, Window};
+use respool_sandbox::{
+    Command, Doubt, DoubtKind, Exit, Fidelity, Listing, Loss, Printout, Sandbox, Taint, Text, Window, path,
+};
 
 pub use self::history::*;
 use crate::transcript::{Action, Shell, Step};
@@ -32,6 +35,9 @@ pub struct Replay<'a> {
     stale: foldhash::HashSet<String>,
     /// The current prompt of each session.
     prompts: HashMap<std::sync::Arc<str>, usize>,
+    /// Where each session's shell is, by the replay.
+    shell_folders: HashMap<std::sync::Arc<str>, String>,
+    rewriters: rewriters::Rewriters,
 }
 
 impl<'a> Replay<'a> {
@@ -46,8 +52,8 @@ impl<'a> Replay<'a> {
                 .observe(&base.path, &Printout { doubt, ..Printout::new(Window::whole(base.bytes), Fidelity::Exact) });
         }
         sandbox.commit();
-        let (history, client_view, stale, prompts) = Default::default();
-        Replay { sandbox, runner, history, client_view, stale, prompts }
+        let (history, client_view, stale, prompts, shell_folders, rewriters) = Default::default();
+        Replay { sandbox, runner, history, client_view, stale, prompts, shell_folders, rewriters }
     }
 
     pub fn step(&mut self, step: Step) {
@@ -98,6 +104,9 @@ impl<'a> Replay<'a> {
             }
         }
         self.commit();
+        if tool == Tool::Notice {
+            self.suspect_last_programs(&path);
+        }
         if tool.names_a_file() && tool != Tool::Backup {
             self.stale.remove(&path);
             self.client_view.extend(self.sandbox.vfs.file(&path).map(|file| (path, file.text.clone())));
@@ -110,6 +119,11 @@ impl<'a> Replay<'a> {
     }
 
     fn shell(&mut self, mut shell: Shell) {
+        let session = self.history.steps.last().map(|step| step.origin.session.clone()).unwrap_or_default();
+        let project = shell.machine.project.clone().unwrap_or_default();
+        if shell.is_folder_late {
+            shell.folder.clone_from(self.shell_folders.get(&session).unwrap_or(&project));
+        }
         self.history.spellings.learn_style(&shell.folder, &shell.command);
         // The client repeats its note of a change until the file is read again.
         let vfs = &self.sandbox.vfs;
@@ -131,6 +145,10 @@ impl<'a> Replay<'a> {
         );
         self.history.record_found(report.found);
         self.history.record(report.done);
+        let ended_in =
+            report.folder.filter(|folder| shell.recorded.exit == Exit::Code(0) && path::is_within(folder, &project));
+        self.after_programs(&shell);
+        self.shell_folders.insert(session, ended_in.unwrap_or(shell.folder));
     }
 
     /// The conversation went back to before the prompt on this line. Whether the files did too is not on record.

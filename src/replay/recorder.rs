@@ -155,11 +155,12 @@ impl History {
             if new.is_absent() && !matches!(change.before, Node::File(_)) {
                 return;
             }
+            let is_first_sight = matches!(&change.before, Node::Unknown | Node::File(File { unconfirmed: true, .. }));
             let is_generated = |(when, folder): &(usize, String)| {
                 step <= when + STEPS_AFTER_GENERATOR && path::is_within(&change.path, folder)
             };
             if let Some((when, _)) =
-                self.generated.as_ref().filter(|generated| change.before == Node::Unknown && is_generated(generated))
+                self.generated.as_ref().filter(|generated| is_first_sight && is_generated(generated))
             {
                 (new.step, new.cause) = (*when, Cause::Inferred);
             }
@@ -182,7 +183,7 @@ impl History {
             && (text.taint.iter().any(is_new_doubt)
                 || text.pieces() != held.pieces() && text.known_len() <= held.known_len());
         if is_disturbed && (is_shell || text.taint.is_doubtful() && !held.taint.is_doubtful()) {
-            return file.push(Version { cause: if is_shell { Cause::Doubted } else { Cause::Outside }, ..new });
+            return file.push(Version { cause: Cause::Doubted, ..new });
         }
         if is_contradicted && !was_open {
             // A printout that came after other programs in the same call cannot tell whose change it shows.
@@ -210,7 +211,7 @@ impl History {
             .is_some_and(|text| text.bytes().is_some());
         if let Some(last) = file.versions.last_mut() {
             if last.cause == Cause::Doubted && was_known && text.sure_bytes().is_some() {
-                last.cause = Cause::Inferred;
+                last.cause = if self.steps[last.step].tool.names_a_file() { Cause::Outside } else { Cause::Inferred };
             }
             last.refine(after, step);
         }

@@ -207,6 +207,7 @@ impl Loader {
                     folder,
                     machine: Machine { branch, ..source.machine.clone() },
                     recorded,
+                    is_folder_late: record.is_sidechain && version_of(&record)[0] < 2,
                     is_users: false,
                 }))
             }
@@ -224,6 +225,7 @@ impl Loader {
                     folder,
                     machine: source.machine.clone(),
                     recorded: Recorded::default(),
+                    is_folder_late: false,
                     is_users: true,
                 }))
             }
@@ -347,7 +349,10 @@ fn requoting(command: &str, version: [u32; 3]) -> Option<&'static str> {
             .as_bytes()
             .windows(2)
             .any(|pair| pair[0] == b'$' && (pair[1].is_ascii_alphabetic() || pair[1] == b'{'));
-    let escapes_bangs = version < [2, 1, 100] && command.contains('!') && (is_piped || command.contains('\''));
+    let escapes_bangs = version < [2, 1, 100]
+        && command.contains('!')
+        && (is_piped || command.contains('\''))
+        && (version < [2, 1, 0] || !command.contains('\n'));
     ((loses_variables || escapes_bangs) && !command.contains("<<"))
         .then_some("this version of the client garbles `!` and `$` in some commands")
 }

@@ -137,12 +137,19 @@ struct Scanner<'a> {
     /// The line of each prompt, by its parent.
     prompts: HashMap<u64, u32>,
     damaged: usize,
+    has_inline_subagents: bool,
 }
 
 /// Reads a whole transcript. Damage is reported in the index, and costs only the damaged record.
 pub fn scan(file: &Path) -> Index {
-    let mut scanner =
-        Scanner { file, index: Index::default(), pending: Vec::new(), prompts: HashMap::default(), damaged: 0 };
+    let mut scanner = Scanner {
+        file,
+        index: Index::default(),
+        pending: Vec::new(),
+        prompts: HashMap::default(),
+        damaged: 0,
+        has_inline_subagents: false,
+    };
     let read = std::fs::File::open(file).and_then(|opened| {
         for_each_line(opened, |line| {
             scanner.index.bytes += line.bytes.len() as u64;
@@ -214,6 +221,10 @@ impl Scanner<'_> {
             self.index.entries.push(entry);
         }
         self.index.entries.sort_by_key(|entry| entry.result.unwrap_or(entry.call).offset);
+        // 1.0 writes each subagent's steps as one block when it ends, so there the file's order is not the true one.
+        if self.has_inline_subagents {
+            self.index.entries.sort_by_key(|entry| entry.time);
+        }
         self.index.entries.shrink_to_fit();
         self.index
     }
@@ -321,6 +332,8 @@ impl Scanner<'_> {
     fn parsed(&mut self, bytes: &[u8], span: Span) -> Option<()> {
         let mut record = Record::parse(bytes)?;
         let is_nested = record.unnest().is_some();
+        self.has_inline_subagents |=
+            record.is_sidechain && record.version.as_deref().is_some_and(|version| version.starts_with("1."));
         let time = record.timestamp.as_ref().and_then(|time| time.parse().ok());
         let mut entry = Entry {
             key: key_of(record.uuid.as_deref().unwrap_or(&format!("{}:{}", self.file.display(), span.offset))),

@@ -58,7 +58,10 @@ fn transfer(shell: &mut Shell, options: &Options, mut work: impl FnMut(&mut Shel
                 .as_ref()
                 .zip(path::relative(file, &target))
                 .map(|(folder, rest)| path::child(folder, rest));
-            if twin.is_none_or(|twin| vfs.exists(&twin).is_none()) {
+            let is_source = source_folder
+                .as_ref()
+                .is_some_and(|folder| path::is_within(file, folder) && path::is_within(folder, &target));
+            if !is_source && twin.is_none_or(|twin| vfs.exists(&twin).is_none()) {
                 vfs.cast_doubt(file, &doubt);
             }
         }

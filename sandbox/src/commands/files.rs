@@ -114,7 +114,11 @@ pub(super) fn touch(shell: &mut Shell, arguments: &[String]) -> Flow {
         if options.has("c") || shell.sandbox.vfs.exists(&path) == Some(true) {
             return Ok(());
         }
-        shell.open_for_writing("touch", name, true).map(drop)
+        let is_new = shell.sandbox.vfs.exists(&path) == Some(false);
+        if is_new {
+            shell.frame.taint.merge(&shell.sandbox.vfs.presumptions(&path));
+        }
+        shell.open_for_writing("touch", name, !is_new).map(drop)
     })
 }
 

@@ -107,6 +107,11 @@ impl Search {
     fn visit(&mut self, shell: &mut Shell, expression: &Expression, name: &str, depth: usize) -> Flow {
         shell.spend(1)?;
         let path = shell.own_path(name).filter(|_| depth < MAX_LEVELS).ok_or(Stop::Unknown)?;
+        if shell.sandbox.vfs.is_listed(&path) {
+            // It may be a file or a folder.
+            shell.list_folder(&path, true);
+            return Ok(());
+        }
         self.is_pruned = false;
         if !self.depth_first && depth >= self.least_depth {
             self.test(shell, expression, name, &path)?;

@@ -10,7 +10,7 @@ use crate::doubt::DoubtKind;
 use crate::path;
 use crate::record::Exit;
 use crate::regex::{self, Regex};
-use crate::shell::{Chunk, Flow, Input, Lines, Pattern, Shell, Span, Stop, View, unsupported};
+use crate::shell::{Chunk, Flow, Form, Input, Lines, Pattern, Shape, Shell, Span, Stop, View, unsupported};
 use crate::text::Text;
 
 const SPEC: &str = "E|extended-regexp F|fixed-strings G e|regexp= f|file= i|ignore-case v|invert-match w|word-regexp \
@@ -40,7 +40,7 @@ pub(super) fn grep(shell: &mut Shell, arguments: &[String]) -> Flow {
             || operands.iter().any(|name| shell.path(name).is_none_or(|path| shell.sandbox.vfs.file(&path).is_none())));
     if is_walk && shell.is_output_spared() && !options.has("q") {
         // What an unlisted folder gave can neither be predicted nor teach anything, so the search is spared.
-        return Err(Stop::Unknown);
+        return print_unknown(shell, &options, !options.has("h"));
     }
     let shows_names = !options.has("h") && (options.has("H") || operands.len() > 1 || is_walk);
     let names = if is_walk { walk(shell, &options, &operands)? } else { operands };
@@ -50,16 +50,16 @@ pub(super) fn grep(shell: &mut Shell, arguments: &[String]) -> Flow {
     let failed = shell.frame.exit != Exit::OK;
     if let Some(view) = view_of(&options, &inputs, shows_names) {
         shell.frame.exit = Exit::Unknown;
-        return shell.emit_chunk(Chunk { text: Text::unknown(), view: Some(view), is_noise: false });
+        return shell.emit_chunk(Chunk::viewing(Text::unknown(), Some(view)));
     }
     let lists_names = options.has("l") && !options.has("v");
     if !lists_names && inputs.iter().any(|input| input.bytes().is_err()) {
-        return Err(Stop::Unknown);
+        return print_unknown(shell, &options, shows_names);
     }
     let contents: Vec<_> = inputs.iter().map(|input| input.chunk.text.stand_in()).collect();
     let regexes = compile(&shell.frame.name, &options, &patterns, contents.iter().all(|bytes| bytes.is_ascii()))?;
     let mut search = Search { options: &options, regexes, shows_names, output: Vec::new() };
-    let mut found = false;
+    let (mut found, mut ends) = (false, Vec::new());
     for (input, bytes) in inputs.iter().zip(&contents) {
         let is_binary = bytes.contains(&0) || !bytes.is_utf8();
         if is_binary && !["a", "l", "q", "c"].iter().any(|name| options.has(name)) {
@@ -68,10 +68,11 @@ pub(super) fn grep(shell: &mut Shell, arguments: &[String]) -> Flow {
         // A file that is known only in part may match. Editing it as if it did changes nothing that is known.
         let may_match = input.bytes().is_err();
         found |= search.file(if input.name == "-" { "(standard input)" } else { &input.name }, bytes, may_match)?;
+        ends.push(search.output.len());
     }
     if lists_names {
         // Each name stands or falls with its own file, whose doubts it has when it is used.
-        shell.frame.taint = names_taint;
+        shell.frame.taint = names_taint.clone();
         if inputs.iter().any(|input| input.chunk.text.sure_bytes().is_none()) {
             shell.taint(DoubtKind::Unlisted, "a search covered files that the record does not show in full");
         }
@@ -81,7 +82,32 @@ pub(super) fn grep(shell: &mut Shell, arguments: &[String]) -> Flow {
         Exit::Unknown => Exit::Unknown,
         _ => Exit::of(found),
     };
-    if options.has("q") { Ok(()) } else { shell.print(search.output) }
+    if lists_names || options.has("q") || inputs.len() < 2 {
+        return if options.has("q") { Ok(()) } else { shell.print(search.output) };
+    }
+    // The lines of each file rest on that file alone, so a difference in the record points at it.
+    let (all, output) = (std::mem::replace(&mut shell.frame.taint, names_taint), bytes::Bytes::from(search.output));
+    for ((input, start), end) in inputs.iter().zip([0].iter().chain(&ends)).zip(&ends) {
+        shell.emit(Text::known(output.slice(*start..*end)).tainted(&input.chunk.text.taint))?;
+    }
+    shell.frame.taint = all;
+    Ok(())
+}
+
+fn print_unknown(shell: &mut Shell, options: &Options, shows_names: bool) -> Flow {
+    shell.frame.exit = Exit::Unknown;
+    let line = if shows_names {
+        lazy_regex::bytes_regex!(r"(?-u)^(?:[^\s:]+[:-]\d+[:-]|--\n)")
+    } else {
+        lazy_regex::bytes_regex!(r"(?-u)^(?:\d+[:-]|--\n)")
+    };
+    match () {
+        _ if options.has("q") => Ok(()),
+        _ if options.has("n") && !options.has("l") && !options.has("c") => {
+            shell.emit_chunk(Chunk::shaped(Shape::Each(line)))
+        }
+        _ => shell.emit(Text::unknown()),
+    }
 }
 
 /// The numbered lines of one unknown file are evidence of it.
@@ -91,7 +117,8 @@ fn view_of(options: &Options, inputs: &[Input], shows_names: bool) -> Option<Vie
         [input]
             if is_plain
                 && input.bytes().is_err()
-                && let Some(View::Lines(file @ Lines { span: Span::ALL, numbered: false, .. })) = &input.chunk.view =>
+                && let Some(View::Lines(file @ Lines { span: Span::ALL, form: Form::Plain, .. })) =
+                    &input.chunk.view =>
         {
             Some(View::Lines(Lines { span: Span::Matches, ..file.clone() }))
         }

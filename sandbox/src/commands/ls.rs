@@ -3,7 +3,7 @@
 use super::{Options, unlines};
 use crate::doubt::DoubtKind;
 use crate::record::Exit;
-use crate::shell::{Chunk, Flow, Shell, Stop, View, depends_on_locale};
+use crate::shell::{Chunk, Flow, Shape, Shell, Stop, View, depends_on_locale};
 use crate::text::Text;
 
 pub(super) fn ls(shell: &mut Shell, arguments: &[String]) -> Flow {
@@ -55,5 +55,7 @@ pub(super) fn ls(shell: &mut Shell, arguments: &[String]) -> Flow {
         long: options.has("l"),
     });
     let text = if is_open { Text::unknown() } else { Text::known(bstr::join("\n", sections)) };
-    shell.emit_chunk(Chunk { text, view, is_noise: false })
+    let long = Shape::Each(lazy_regex::bytes_regex!(r"(?-u)^(?:total \d|[-dlcbps][-rwxsStT]{9}[ @+.])"));
+    let shape = if options.has("l") { long } else { Shape::Names };
+    shell.emit_chunk(Chunk { shape: (!has_titles && !options.has("r")).then_some(shape), ..Chunk::viewing(text, view) })
 }

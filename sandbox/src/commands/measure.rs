@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::{Options, printf, unlines};
 use crate::doubt::DoubtKind;
 use crate::record::Exit;
-use crate::shell::{Chunk, Flow, Shell, Stop, View, unsupported};
+use crate::shell::{Chunk, Flow, Form, Shell, Span, Stop, View, unsupported};
 use crate::text::{Text, count_newlines};
 
 const MAX_NUMBERS: f64 = 5e6;
@@ -20,7 +20,15 @@ pub(super) fn wc(shell: &mut Shell, arguments: &[String]) -> Flow {
         columns = vec!["l", "w", "c"];
     }
     let reads_file = shell.state.streams[0].is_unread_file();
-    let inputs = shell.inputs(&options.operands);
+    let names = shell.listed(&options.operands);
+    let own_taint = shell.frame.taint.clone();
+    let inputs = shell.inputs(&names);
+    if inputs.iter().any(|input| input.bytes().is_err())
+        && shell.frame.exit == Exit::OK
+        && !shell.frame.taint.has(DoubtKind::Unlisted)
+    {
+        return shell.emit(Text::lines(inputs.len() + usize::from(names.len() > 1)));
+    }
     if inputs.len() <= 1 {
         shell.frame.taint.retain(|doubt| doubt.kind() != DoubtKind::Unordered);
     }
@@ -41,11 +49,11 @@ pub(super) fn wc(shell: &mut Shell, arguments: &[String]) -> Flow {
         size += bytes.len();
         rows.push((counts, if options.operands.is_empty() { "" } else { &input.name }));
     }
-    rows.extend((options.operands.len() > 1).then_some((total, "total")));
+    rows.extend((names.len() > 1).then_some((total, "total")));
     let reads_pipe = inputs.iter().any(|input| input.name == "-" && !reads_file || input.name.starts_with("/dev/"));
     let width = match () {
         _ if shell.is_bsd() => 7,
-        _ if columns.len() == 1 && options.operands.len() <= 1 => 1,
+        _ if columns.len() == 1 && names.len() <= 1 => 1,
         _ => size.to_string().len().max(if reads_pipe { 7 } else { 1 }),
     };
     let row = |(counts, name): &(Vec<usize>, &str)| {
@@ -53,28 +61,44 @@ pub(super) fn wc(shell: &mut Shell, arguments: &[String]) -> Flow {
             counts.iter().map(|count| format!("{count:width$}")).chain((!name.is_empty()).then(|| name.to_string()));
         format!("{}{}", if shell.is_bsd() { " " } else { "" }, cells.collect::<Vec<_>>().join(" "))
     };
-    let output = unlines(rows.iter().map(row));
-    shell.print(output)
+    let rows: Vec<String> = rows.iter().map(|cells| row(cells) + "\n").collect();
+    if let [only] = &rows[..] {
+        return shell.print(only.clone());
+    }
+    // Each line rests on its own file, so a wrong count points at that file alone. The padding rests on all.
+    let all = std::mem::replace(&mut shell.frame.taint, own_taint);
+    for (index, line) in rows.into_iter().enumerate() {
+        let padding = Text::known(" ".repeat(line.len() - line.trim_start().len()));
+        shell.emit_chunk(Chunk { is_derived: true, ..Chunk::new(padding.tainted(&all)) })?;
+        let taint = inputs.get(index).map_or(&all, |input| &input.chunk.text.taint);
+        shell.emit_chunk(Chunk {
+            is_derived: index == inputs.len(),
+            ..Chunk::new(Text::known(line.trim_start().to_owned()).tainted(taint))
+        })?;
+    }
+    Ok(())
 }
 
-pub(super) fn sha256sum(shell: &mut Shell, arguments: &[String]) -> Flow {
+pub(super) fn checksum(shell: &mut Shell, arguments: &[String]) -> Flow {
     let options = Options::parse(arguments, "a=")?;
-    if (shell.frame.name == "shasum") != (options.value("a") == Some("256")) {
-        return unsupported("this algorithm");
-    }
+    let hash: fn(&[u8]) -> String = match (shell.frame.name.as_str(), options.value("a")) {
+        ("sha256sum", None) | ("shasum", Some("256")) => |bytes| hex::encode(Sha256::digest(bytes)),
+        ("sha1sum", None) | ("shasum", None | Some("1")) => |bytes| hex::encode(sha1::Sha1::digest(bytes)),
+        ("md5sum", None) => |bytes| hex::encode(md5::Md5::digest(bytes)),
+        _ => return unsupported("this algorithm"),
+    };
     let names = if options.operands.is_empty() { vec!["-".into()] } else { shell.listed(&options.operands) };
     for name in names {
         let Some(chunk) = shell.open(&name) else { continue };
-        let digest =
-            chunk.text.bytes().filter(|_| !name.contains(['\\', '\n'])).map(|bytes| hex::encode(Sha256::digest(bytes)));
-        let text = digest.as_ref().map_or_else(Text::unknown, |digest| Text::known(format!("{digest}  {name}\n")));
+        let digest = chunk.text.bytes().filter(|_| !name.contains(['\\', '\n'])).map(|bytes| hash(&bytes));
+        let text = digest.as_ref().map_or_else(|| Text::lines(1), |digest| Text::known(format!("{digest}  {name}\n")));
         let view = match (chunk.view, digest) {
-            (Some(View::Lines(file)), Some(digest)) if file.span == crate::shell::Span::ALL && !file.numbered => {
+            (Some(View::Lines(file)), Some(digest)) if file.span == Span::ALL && file.form == Form::Plain => {
                 Some(View::Checksum { file, digest })
             }
             _ => None,
         };
-        shell.emit_chunk(Chunk { text: text.tainted(&chunk.text.taint), view, is_noise: false })?;
+        shell.emit_chunk(Chunk::viewing(text.tainted(&chunk.text.taint), view))?;
     }
     Ok(())
 }

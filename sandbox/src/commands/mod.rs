@@ -63,11 +63,13 @@ pub(crate) fn is_builtin(name: &str) -> bool {
 pub(crate) fn find(name: &str) -> Option<Command> {
     use Kind::*;
     let (kind, run): (Kind, fn(&mut Shell, &[String]) -> Flow) = match name {
-        ":" | "true" | "sleep" | "sync" | "disown" | "hash" | "umask" | "ulimit" | "unalias" => {
-            (Builtin, |_, _| Ok(()))
-        }
+        ":" | "true" | "sync" | "disown" | "hash" | "umask" | "ulimit" | "unalias" => (Builtin, |_, _| Ok(())),
         "false" => (Builtin, |shell, _| {
             shell.frame.exit = Exit::Code(1);
+            Ok(())
+        }),
+        "sleep" => (Wrapper, |shell, _| {
+            shell.trace.has_waited = true;
             Ok(())
         }),
         "wait" => (Builtin, |shell, jobs| {
@@ -120,7 +122,7 @@ pub(crate) fn find(name: &str) -> Option<Command> {
         "seq" => (Filter, measure::seq),
         "wc" => (Filter, measure::wc),
         "base64" => (Writer, measure::base64),
-        "sha256sum" | "shasum" => (Filter, measure::sha256sum),
+        "sha256sum" | "sha1sum" | "shasum" | "md5sum" => (Filter, measure::checksum),
         "bc" => (Filter, measure::bc),
         "ls" => (Filter, ls::ls),
         "grep" | "egrep" | "fgrep" => (Test, grep::grep),

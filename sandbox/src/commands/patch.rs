@@ -74,6 +74,11 @@ pub(crate) fn parse(bytes: &[u8], strip: Option<usize>, reverse: bool) -> Flow<V
 }
 
 impl FilePatch {
+    /// The file's name afterwards, and the lines that the patch shows of it then.
+    pub fn new_sides(&self) -> Option<(&str, Vec<crate::Window>)> {
+        Some((self.new.as_ref()?, self.hunks.iter().map(Hunk::after).collect()))
+    }
+
     fn reverse(&mut self) {
         std::mem::swap(&mut self.old, &mut self.new);
         for hunk in &mut self.hunks {

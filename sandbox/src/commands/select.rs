@@ -5,7 +5,7 @@ use bytes::Bytes;
 
 use super::{Options, lines};
 use crate::doubt::DoubtKind;
-use crate::shell::{Chunk, Flow, Input, Shell, Span, Stop, Stream, View, unsupported};
+use crate::shell::{Chunk, Flow, Form, Input, Shell, Span, Stop, Stream, View, unsupported};
 use crate::text::{Text, after_lines};
 
 /// Some lines of a chunk, still as a view of the file that they came from.
@@ -25,7 +25,10 @@ pub(super) fn take_lines(chunk: Chunk, span: Span) -> Chunk {
         }
         _ => None,
     };
-    Chunk { text: known.map_or_else(Text::unknown, Text::known).tainted(&chunk.text.taint), view, is_noise: false }
+    Chunk {
+        shape: chunk.shape,
+        ..Chunk::viewing(known.map_or_else(Text::unknown, Text::known).tainted(&chunk.text.taint), view)
+    }
 }
 
 fn number_lines(bytes: &[u8], first: usize, label: impl Fn(usize) -> String, blank: Option<&str>) -> Vec<u8> {
@@ -43,17 +46,19 @@ fn number_lines(bytes: &[u8], first: usize, label: impl Fn(usize) -> String, bla
     output
 }
 
-/// As `cat -n` prints it.
-fn numbered(chunk: Chunk) -> Chunk {
-    let text =
-        chunk.text.bytes().map(|bytes| Text::known(number_lines(&bytes, 1, |number| format!("{number:6}\t"), None)));
+/// As `cat -n` or `cat -A` prints it.
+fn in_form(chunk: Chunk, form: Form) -> Chunk {
+    let text = chunk.text.bytes().map(|bytes| match form {
+        Form::Visible => make_visible(&bytes, true, true),
+        _ => number_lines(&bytes, 1, |number| format!("{number:6}\t"), None),
+    });
     let view = match chunk.view {
-        Some(View::Lines(lines)) if !lines.numbered && matches!(lines.span, Span::From { .. }) => {
-            Some(View::Lines(crate::shell::Lines { numbered: true, ..lines }))
+        Some(View::Lines(lines)) if lines.form == Form::Plain && matches!(lines.span, Span::From { .. }) => {
+            Some(View::Lines(crate::shell::Lines { form, ..lines }))
         }
         _ => None,
     };
-    Chunk { text: text.unwrap_or_else(Text::unknown), view, is_noise: false }
+    Chunk::viewing(text.map_or_else(Text::unknown, Text::known), view)
 }
 
 /// Shows tabs, line ends and bytes outside ASCII as `cat -A` does.
@@ -88,8 +93,10 @@ pub(super) fn cat(shell: &mut Shell, arguments: &[String]) -> Flow {
         }
     }
     chunks.iter().for_each(|chunk| shell.frame.taint.merge(&chunk.text.taint));
-    if chunks.len() <= 1 && options.all().all(|(name, _)| name == "n") {
-        return chunks.pop().map_or(Ok(()), |chunk| shell.emit_chunk(numbered(chunk)));
+    let letters: String = options.all().map(|(name, _)| name).collect();
+    if chunks.len() <= 1 && matches!(&*letters, "" | "n" | "A" | "et" | "vet") {
+        let form = if letters == "n" { Form::Numbered } else { Form::Visible };
+        return chunks.pop().map_or(Ok(()), |chunk| shell.emit_chunk(in_form(chunk, form)));
     }
     let mut bytes =
         chunks.iter().map(|chunk| chunk.text.bytes()).collect::<Option<Vec<_>>>().ok_or(Stop::Unknown)?.concat();
@@ -114,7 +121,7 @@ pub(super) fn nl(shell: &mut Shell, arguments: &[String]) -> Flow {
     let options = Options::parse(arguments, "b= w= s= v= n=")?;
     let Ok([input]) = <[Input; 1]>::try_from(shell.inputs(&options.operands)) else { return Err(Stop::Unknown) };
     if options.all().eq([("b", "a")]) && input.bytes().ok().is_none_or(|bytes| bytes.ends_with(b"\n")) {
-        return shell.emit_chunk(numbered(input.chunk));
+        return shell.emit_chunk(in_form(input.chunk, Form::Numbered));
     }
     let (width, separator) = (options.number::<u8>("w")?.map_or(6, usize::from), options.value("s").unwrap_or("\t"));
     let (style, format) = (options.value("b").unwrap_or("t"), options.value("n").unwrap_or("rn"));
@@ -215,7 +222,7 @@ pub(super) fn tac(shell: &mut Shell, arguments: &[String]) -> Flow {
 
 pub(super) fn tee(shell: &mut Shell, arguments: &[String]) -> Flow {
     let options = Options::parse(arguments, "a|append i")?;
-    let text = shell.drain(0).text;
+    let (text, mut copy) = (shell.drain(0).text, None);
     for name in &options.operands {
         // The stages of a pipeline run at once, so this may empty the file before an earlier stage has read it.
         let path = shell.path(name);
@@ -227,7 +234,12 @@ pub(super) fn tee(shell: &mut Shell, arguments: &[String]) -> Flow {
         }
         if let Ok(stream) = shell.open_for_writing("tee", name, options.has("a")) {
             shell.send(&stream, Chunk::new(text.clone()))?;
+            copy = path
+                .filter(|_| matches!(stream, Stream::File(_)) && !options.has("a") && text.sure_bytes().is_none())
+                .or(copy);
         }
     }
-    shell.emit(text)
+    // What could not be worked out is in the record, as a printout of the file.
+    let chunk = copy.map_or(Chunk::new(text), |path| shell.read_file(&path));
+    shell.emit_chunk(chunk)
 }

@@ -3,6 +3,7 @@
 mod model;
 mod read;
 mod stash;
+mod status;
 mod work_tree;
 
 use lazy_regex::bytes_regex;
@@ -14,7 +15,7 @@ use crate::doubt::{DoubtKind, Taint};
 use crate::event::Loss;
 use crate::path;
 use crate::record::Exit;
-use crate::shell::{Flow, Pattern, Shell, Stop, unsupported};
+use crate::shell::{Chunk, Flow, Pattern, Shape, Shell, Stop, unsupported};
 use crate::text::{Text, UNKNOWN, UNLISTED, is_known};
 
 /// Whether a subcommand leaves the work tree and the index alone.
@@ -48,6 +49,10 @@ fn run(shell: &mut Shell, verb: &str, arguments: &[String]) -> Flow {
     if only_reads(verb) {
         return read::answer(shell, &root, verb, arguments);
     }
+    if verb == "worktree" && arguments == ["list"] {
+        return shell.emit_chunk(Chunk::shaped(Shape::Each(bytes_regex!(r"(?-u)^/\S.* [0-9a-f]{7,} [\[(]"))));
+    }
+    shell.trace.changes += 1;
     let repository = shell.sandbox.git.take(&root, shell.command.machine);
     let mut git = Git { shell, root, repository };
     let result = git.change(verb, arguments);
@@ -132,6 +137,7 @@ impl Git<'_, '_> {
             "stash" => self.stash(arguments),
             "worktree" => self.worktree(arguments),
             "merge" | "pull" | "rebase" if self.says("Already up to date") || self.says("is up to date.") => Ok(()),
+            "merge" | "pull" => self.merge(arguments),
             _ => unsupported(verb),
         }
     }
@@ -266,7 +272,23 @@ impl Git<'_, '_> {
                 let Some(root) = self.shell.path(name) else { return Ok(()) };
                 self.shell.sandbox.vfs.stir(&root);
                 self.shell.trace.ran_program = true;
-                self.shell.sandbox.git.put(root, Repository::new(options.value("b").map(String::from)));
+                let mut repository = Repository::new(options.value("b").map(String::from));
+                if let Some(commit) = self.revision(options.operands.get(2).map_or("HEAD", String::as_str)) {
+                    for file in self.files(&self.everything()) {
+                        let Some(text) = self
+                            .content_at(Source::Commit(&commit), &file)
+                            .text
+                            .filter(|text| text.resolved().known_len() > 0)
+                        else {
+                            continue;
+                        };
+                        let copy = [&root, &file[self.root.len()..]].concat();
+                        self.check_out(&copy, Some(text.clone()), None);
+                        repository.index.insert(copy, self.blob(Some(text)));
+                    }
+                    repository.head = model::Commit { tree: repository.index.clone(), parent: None }.into();
+                }
+                self.shell.sandbox.git.put(root, repository);
             }
             [verb, name] if verb == "remove" && !name.contains(UNKNOWN) => {
                 self.shell.report_destructive();

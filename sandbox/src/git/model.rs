@@ -48,6 +48,8 @@ pub(super) struct Repository {
     pub is_new: bool,
     /// The step and pause at which no file differed from HEAD.
     pub clean_at: Option<(u64, u64)>,
+    /// The files and folders that did differ then.
+    pub dirty: Vec<String>,
     /// The step in which every change was staged.
     pub all_staged_at: Option<u64>,
     /// HEAD has moved to unknown content, so a file as it was first found says nothing of it.
@@ -207,35 +209,8 @@ impl Git<'_, '_> {
         self.shell.sandbox.git.found.contains_key(file) || self.shell.sandbox.vfs.is_written(file)
     }
 
-    /// `None` if it cannot be told.
     pub(super) fn is_ignored(&self, file: &str) -> Option<bool> {
-        let relative = path::relative(file, &self.root)?;
-        let matches = |source: &str| {
-            let pattern = Pattern::new(source.trim_matches('/').trim_start_matches("**/"));
-            let mut candidates: Box<dyn Iterator<Item = &str>> =
-                match source.trim_end_matches('/').trim_start_matches("**/").contains('/') {
-                    true => Box::new(
-                        std::iter::once(relative).chain(relative.match_indices('/').map(|(at, _)| &relative[..at])),
-                    ),
-                    false => Box::new(relative.split('/')),
-                };
-            pattern.is_some_and(|pattern| candidates.any(|candidate| pattern.matches(candidate)))
-        };
-        let rules = self
-            .shell
-            .sandbox
-            .vfs
-            .file(&path::child(&self.root, ".gitignore"))
-            .map(|rules| rules.text.to_value())
-            .unwrap_or_default();
-        let decisive = rules
-            .lines()
-            .map(str::trim)
-            .rfind(|rule| !rule.is_empty() && !rule.starts_with('#') && matches(rule.trim_start_matches('!')));
-        match decisive {
-            Some(rule) => Some(!rule.starts_with('!')),
-            None => (!OFTEN_IGNORED.into_iter().any(matches)).then_some(false),
-        }
+        is_ignored(&self.shell.sandbox.vfs, &self.root, file)
     }
 
     pub(super) fn content_at(&self, source: Source, file: &str) -> Content {
@@ -264,7 +239,9 @@ impl Git<'_, '_> {
             Node::File(found) if found.text.known_len() > 0 || !found.unconfirmed => {
                 let was_clean =
                     self.repository.clean_at.is_some_and(|(tick, pause)| tick < first_tick && pause == git.pause);
-                let is_sure = was_clean && self.is_ignored(file) == Some(false);
+                let is_sure = was_clean
+                    && !self.repository.dirty.iter().any(|place| path::is_within(file, place))
+                    && self.is_ignored(file) == Some(false);
                 let text =
                     if is_sure { found.text.clone() } else { doubted(found.text.clone(), "that is not on record") };
                 Content { is_tracked: is_sure.then_some(true), text: Some(text) }
@@ -274,7 +251,36 @@ impl Git<'_, '_> {
     }
 
     pub(super) fn stage_as(&mut self, file: &str, text: Option<Text>) {
+        self.repository.index.insert(file.into(), self.blob(text));
+    }
+
+    pub(super) fn blob(&self, text: Option<Text>) -> Blob {
         let git = &self.shell.sandbox.git;
-        self.repository.index.insert(file.into(), Blob { text, pause: git.pause, tick: git.tick + 1 });
+        Blob { text, pause: git.pause, tick: git.tick + 1 }
+    }
+}
+
+/// `None` if it cannot be told.
+pub(super) fn is_ignored(vfs: &crate::Vfs, root: &str, file: &str) -> Option<bool> {
+    let relative = path::relative(file, root)?;
+    let matches = |source: &str| {
+        let pattern = Pattern::new(source.trim_matches('/').trim_start_matches("**/"));
+        let mut candidates: Box<dyn Iterator<Item = &str>> =
+            match source.trim_end_matches('/').trim_start_matches("**/").contains('/') {
+                true => Box::new(
+                    std::iter::once(relative).chain(relative.match_indices('/').map(|(at, _)| &relative[..at])),
+                ),
+                false => Box::new(relative.split('/')),
+            };
+        pattern.is_some_and(|pattern| candidates.any(|candidate| pattern.matches(candidate)))
+    };
+    let rules = vfs.file(&path::child(root, ".gitignore")).map(|rules| rules.text.to_value()).unwrap_or_default();
+    let decisive = rules
+        .lines()
+        .map(str::trim)
+        .rfind(|rule| !rule.is_empty() && !rule.starts_with('#') && matches(rule.trim_start_matches('!')));
+    match decisive {
+        Some(rule) => Some(!rule.starts_with('!')),
+        None => (!OFTEN_IGNORED.into_iter().any(matches)).then_some(false),
     }
 }

@@ -1,19 +1,24 @@
 //! Commands that only read. The few whose output feeds an edit are answered.
 
+use lazy_regex::bytes_regex;
+
 use super::model::Source;
 use super::{Git, Pathspecs};
 use crate::commands::{Options, unlines};
 use crate::doubt::DoubtKind;
 use crate::path;
 use crate::record::Exit;
-use crate::shell::{Flow, Shell, Stop};
+use crate::shell::{Chunk, Flow, Shape, Shell, Stop, View};
+use crate::text::Text;
 
 pub(super) fn answer(shell: &mut Shell, root: &str, verb: &str, arguments: &[String]) -> Flow {
     let is_wanted = shell.state.streams[1].is_wanted();
     let says_clean =
         || memchr::memmem::find(&shell.command.recorded.output, b"nothing to commit, working tree clean").is_some();
-    let is_clean = verb == "status" && says_clean() && shell.command.source.matches("git status").count() == 1;
-    if is_clean || is_wanted && matches!(verb, "show" | "ls-files" | "grep" | "rev-parse") || verb == "branch" {
+    if verb == "status" && says_clean() && shell.command.source.matches("git status").count() == 1 {
+        shell.sandbox.take_git_status(root, &[]);
+    }
+    if is_wanted && matches!(verb, "show" | "ls-files" | "grep" | "rev-parse") || verb == "branch" {
         let repository = shell.sandbox.git.get(root);
         let mut git = Git { shell, root: root.into(), repository };
         match git.answer(verb, arguments) {
@@ -21,28 +26,68 @@ pub(super) fn answer(shell: &mut Shell, root: &str, verb: &str, arguments: &[Str
             result => return result,
         }
     }
-    shell.emit_unknown();
-    Ok(())
+    let Some(chunk) = outline(shell, root, verb, arguments) else {
+        shell.emit_unknown();
+        return Ok(());
+    };
+    shell.frame.exit = Exit::Unknown;
+    if shell.complaints().by("fatal").next().is_some() {
+        shell.emit_noise(Text::unknown());
+    }
+    shell.emit_chunk(chunk)
+}
+
+/// The unknown output of a command, where its lines can be told from those of its neighbours.
+fn outline(shell: &Shell, root: &str, verb: &str, arguments: &[String]) -> Option<Chunk> {
+    let has = |words: &[&str]| arguments.iter().any(|word| words.contains(&word.as_str()));
+    let only = |words: &[&str]| arguments.iter().all(|word| words.contains(&word.as_str()));
+    let (root, changes, mut view) = (root.to_owned(), shell.trace.changes, None);
+    let shape = match verb {
+        "status" if has(&["-s", "--short", "-sb", "--porcelain"]) => {
+            let folder = if has(&["--porcelain"]) { root.clone() } else { shell.path(".")? };
+            view = only(&["-s", "--short", "-sb", "--porcelain", "-b", "--branch"]).then_some(View::GitStatus {
+                root,
+                folder,
+                changes,
+            });
+            Shape::Each(bytes_regex!(
+                r"(?-u)^(?:## [\w/.-]+(?: \[.*\])?\n|## No commits|[MADRCUT?!][ MADRCUT?!] \S| [MADRT] \S)"
+            ))
+        }
+        "log" if has(&["--oneline"]) && !has(&["--stat", "-p", "--name-only", "--graph"]) => {
+            Shape::Each(bytes_regex!(r"(?-u)^[0-9a-f]{7,40} "))
+        }
+        "diff" if has(&["--stat", "--shortstat"]) => {
+            Shape::Each(bytes_regex!(r"(?-u)^ (?:\S.* \| |\d+ files? changed)"))
+        }
+        "diff"
+            if arguments.iter().all(|word| {
+                word == "--"
+                    || word == "HEAD"
+                    || word.contains(['/', '.'])
+                        && !word.contains("..")
+                        && !word.starts_with(['-', ':'])
+                        && !word.starts_with("origin/")
+            }) =>
+        {
+            view = Some(View::GitDiff { root, changes });
+            Shape::Each(bytes_regex!(
+                r"(?-u)^(?:diff --git |index \w+\.\.|@@ -|[ +\\-]|(?:new|deleted) file mode |(?:old|new) mode )"
+            ))
+        }
+        "branch" if only(&["--show-current"]) && !arguments.is_empty() => {
+            Shape::Each(bytes_regex!(r"(?-u)^[\w/.-]+\n"))
+        }
+        "branch" if only(&["-a", "-r"]) => Shape::Each(bytes_regex!(r"(?-u)^[*+ ] [\w/.-]+(?: -> \S+)?\n")),
+        "ls-files" if arguments.is_empty() => Shape::Names,
+        _ => return None,
+    };
+    Some(Chunk { view, ..Chunk::shaped(shape) })
 }
 
 impl Git<'_, '_> {
     fn answer(&mut self, verb: &str, arguments: &[String]) -> Flow {
         match (verb, arguments) {
-            ("status", _) => {
-                self.add(&["-A".into()])?;
-                let (tick, pause) = (self.shell.sandbox.git.tick, self.shell.sandbox.git.pause);
-                let parent = self.repository.head.parent.clone();
-                if self.repository.head.tree != self.repository.index {
-                    self.repository.head = super::model::Commit {
-                        tree: self.repository.index.clone(),
-                        parent: parent.filter(|_| self.is_all_committed()),
-                    }
-                    .into();
-                }
-                self.repository.clean_at = Some((tick, pause)).filter(|_| !self.repository.is_adrift);
-                self.shell.sandbox.git.put(self.root.clone(), self.repository.clone());
-                Err(Stop::Unknown)
-            }
             ("branch", _) => {
                 // Moving or deleting a branch changes what its name leads to.
                 self.repository.branches.retain(|name, _| !arguments.contains(name));
@@ -95,14 +140,6 @@ impl Git<'_, '_> {
             }
             _ => Err(Stop::Unknown),
         }
-    }
-
-    /// Whether the record's own last commit already holds the work tree, so that nobody else can have committed.
-    fn is_all_committed(&self) -> bool {
-        self.repository
-            .index
-            .keys()
-            .all(|file| self.shell.sandbox.vfs.file(file).is_none() || !self.is_uncommitted(file))
     }
 
     /// The known files that git tracks, named from the current folder.

@@ -196,20 +196,55 @@ impl Git<'_, '_> {
             self.reset_hard(target.clone())?;
         }
         let target = target.ok_or(Stop::Unknown)?;
-        let head = self.repository.head.clone();
-        // Only what differs between the two commits changes. Had any of that been edited, git would have refused.
-        let differing =
-            head.tree.keys().chain(target.tree.keys()).filter(|file| head.tree.get(*file) != target.tree.get(*file));
-        let specs = Pathspecs(differing.map(|file| (file.clone(), None)).collect());
-        self.restore(&specs, Source::Commit(&target), true);
-        self.unstage(&specs, &target);
+        let head = self.move_head(target);
         let repository = &mut self.repository;
-        repository.head = target;
         repository.branches.extend(repository.branch.clone().map(|branch| (branch, head)));
         if let Some(branch) = options.value("b").or((name != "HEAD").then_some(&name)) {
             repository.previous_branch = repository.branch.replace(branch.into());
         }
         Ok(())
+    }
+
+    /// Goes to another commit, and gives the one that it left.
+    fn move_head(&mut self, target: Arc<Commit>) -> Arc<Commit> {
+        let head = self.repository.head.clone();
+        // Only what differs between the two commits changes. Had any of that been edited, git would have refused.
+        let text = |commit: &Commit, file: &String| commit.tree.get(file).map(|blob| blob.text.clone());
+        let differing =
+            head.tree.keys().chain(target.tree.keys()).filter(|file| text(&head, file) != text(&target, file));
+        let specs = Pathspecs(differing.map(|file| (file.clone(), None)).collect());
+        self.restore(&specs, Source::Commit(&target), true);
+        self.unstage(&specs, &target);
+        std::mem::replace(&mut self.repository.head, target)
+    }
+
+    /// `merge` and `pull`. Only a fast-forward to a known branch is followed exactly.
+    pub(super) fn merge(&mut self, arguments: &[String]) -> Flow {
+        let named = arguments.iter().find_map(|word| self.repository.branches.get(word));
+        // A pull most often brings back the branch that was just left, now merged.
+        let left = self.repository.previous_branch.as_ref().and_then(|name| self.repository.branches.get(name));
+        let (is_named, other) = (named.is_some(), named.or(left).cloned().ok_or(Stop::Unknown)?);
+        let is_ahead = std::iter::successors(Some(&other), |commit| commit.parent.as_ref())
+            .any(|commit| Arc::ptr_eq(commit, &self.repository.head));
+        if is_named
+            && is_ahead
+            && self.shell.command.recorded.exit == crate::Exit::OK
+            && !self.says("error: ")
+            && !arguments.iter().any(|word| word == "--abort")
+        {
+            self.move_head(other);
+            return Ok(());
+        }
+        let doubt = self
+            .shell
+            .doubt(DoubtKind::Swept, format!("`{}` may have brought in this version", self.shell.frame.shown));
+        for (file, text) in other.tree.iter().filter_map(|(file, blob)| Some((file, blob.text.clone()?))) {
+            if self.shell.sandbox.vfs.file(file).is_none() || is_ahead && !self.repository.head.tree.contains_key(file)
+            {
+                self.check_out(file, Some(text.doubted(doubt.clone())), None);
+            }
+        }
+        Err(Stop::Unknown)
     }
 
     fn reset_hard(&mut self, target: Option<Arc<Commit>>) -> Flow {

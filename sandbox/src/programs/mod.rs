@@ -9,6 +9,15 @@ use crate::path;
 use crate::shell::Shell;
 use crate::text::{Text, UNKNOWN, is_known};
 
+/// The interpreter that a project's launcher starts, as in `uv run python -c …`, with its arguments. Otherwise as given.
+pub(crate) fn launched<'a>(name: &'a str, arguments: &'a [String]) -> (&'a str, &'a [String]) {
+    let is_launcher =
+        matches!(name, "uv" | "poetry" | "pipenv" | "pdm") && arguments.first().is_some_and(|verb| verb == "run");
+    let interpreter =
+        arguments.iter().take(8).position(|word| word == "python" || word == "python3").filter(|_| is_launcher);
+    interpreter.map_or((name, arguments), |at| (&arguments[at], &arguments[at + 1..]))
+}
+
 impl Shell<'_> {
     /// Accounts for a command that was not replayed: its output is unknown, and what it may have changed is doubted.
     pub fn run_unknown_program(&mut self, name: &str, arguments: &[String], reason: &str) {
@@ -20,6 +29,7 @@ impl Shell<'_> {
         }
         let is_harmless = matches!(&effect, Effect::Reads | Effect::Adds) || effect == Effect::Produces(Vec::new());
         self.report_skipped(reason, is_harmless);
+        self.trace.changes += usize::from(!is_harmless);
         // An option that is not supported may make backups and the like.
         if !is_harmless
             && matches!(name, "cp" | "mv" | "ln" | "install" | "sed" | "perl")
@@ -29,6 +39,9 @@ impl Shell<'_> {
         }
         if matches!(name, "rm" | "shred" | "trash" | "dd" | "truncate") {
             self.report_destructive();
+        }
+        if !is_harmless && path::name(table::unwrap(name, arguments).0).contains("gen") {
+            self.report_generator();
         }
         let doubt = |shell: &Self, kind| shell.doubt(kind, format!("`{}` may have changed it", shell.frame.shown));
         match effect {
@@ -68,9 +81,6 @@ impl Shell<'_> {
                     }
                 }
                 self.allow_new_files();
-                if table::sounds_rewriting(path::name(table::unwrap(name, arguments).0)) {
-                    self.report_generator();
-                }
             }
         }
         self.emit_unknown();

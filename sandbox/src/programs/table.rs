@@ -253,6 +253,9 @@ pub(super) fn effect(name: &str, arguments: &[String]) -> Effect {
     if let Some(effect) = basic_effect(name, arguments) {
         return effect;
     }
+    if arguments.first().is_some_and(|first| first == "--check" || first == "-c" && name == "node") {
+        return Effect::Reads;
+    }
     let (program, arguments, is_script) = unwrap(name, arguments);
     let name = path::name(program).split('@').next().unwrap_or(program);
     let has = |words: &str| arguments.iter().any(|word| is_in(words, word));

@@ -5,6 +5,7 @@
 
 mod changes;
 mod output;
+mod shapes;
 mod sightings;
 
 use std::cell::OnceCell;
@@ -47,6 +48,8 @@ pub struct Report {
     pub output: Text,
     /// The replay's own status.
     pub exit: Exit,
+    /// The folder that the shell ended in, if that is known.
+    pub folder: Option<String>,
 }
 
 /// One run, and how well the record bears it out.
@@ -85,6 +88,23 @@ impl Sandbox {
     /// Replays a command. Its thread needs [`crate::STACK_BYTES`] of stack for deeply nested input.
     pub fn run(&mut self, command: &Command, runner: &dyn Runner) -> Report {
         let list = syntax::parse(command.source);
+        // A shell parses a whole line before it runs any of it, and zsh the whole text.
+        let is_parsed_at_once = command.machine.dialect == crate::Dialect::Zsh
+            || !command.source.trim().contains('\n')
+            || list.as_ref().is_err_and(|error| error.line == 1);
+        let is_syntax_error = |line: &str| {
+            line.contains("eval")
+                && ["unexpected EOF", "syntax error", "parse error", ": unmatched"]
+                    .iter()
+                    .any(|sign| line.contains(sign))
+        };
+        if command.recorded.exit == Exit::Failed
+            && is_parsed_at_once
+            && !command.source.contains("eval")
+            && Complaints::of(command.recorded).by("").any(is_syntax_error)
+        {
+            return Report { exit: Exit::Failed, ..Report::default() };
+        }
         let (git, temporary_names, empty) = (self.git.snapshot(), self.temporary_names, List::default());
         let (scripts, complaints, output) = (Scripts::new(runner), OnceCell::new(), Output::of(command.recorded));
         let mut replay = Replay {
@@ -176,8 +196,9 @@ impl Replay<'_> {
             if !is_idle {
                 self.undo();
             }
-            earlier.iter().for_each(|sighting| sighting.apply(&mut self.sandbox.vfs));
+            earlier.iter().for_each(|sighting| sighting.apply(self.sandbox));
             report.found = self.sandbox.commit();
+            self.git = self.sandbox.git.snapshot();
             if !is_idle {
                 (trace, is_sure) = self.search();
                 later = sightings::collect(&self.sandbox.vfs, &self.output, &trace, is_sure).1;
@@ -187,12 +208,12 @@ impl Replay<'_> {
             (trace, is_sure) = self.search();
             later = sightings::collect(&self.sandbox.vfs, &self.output, &trace, is_sure).1;
         }
-        later.iter().for_each(|sighting| sighting.apply(&mut self.sandbox.vfs));
+        later.iter().for_each(|sighting| sighting.apply(self.sandbox));
         trace.output.iter().filter(|chunk| !chunk.is_noise).for_each(|chunk| report.output.append(&chunk.text));
         if trace.exit == Exit::Unknown && !trace.choices.is_empty() {
             report.output.taint.add(self.sandbox.vfs.doubt(DoubtKind::Unsure, "which branches ran is not on record"));
         }
-        Report { exit: trace.exit, ..report }
+        Report { exit: trace.exit, folder: Some(trace.folder).filter(|folder| crate::text::is_known(folder)), ..report }
     }
 
     /// Leaves the sandbox as the best run does, and says whether the record allows no other output than that run's.
@@ -230,8 +251,25 @@ impl Replay<'_> {
         let is_left = |at: &usize| {
             candidates[*at].agreement.rank() == best.0 && candidates[*at].explained + CONVINCING_BYTES > best.1
         };
-        let left: Vec<usize> = (0..candidates.len()).filter(is_left).collect();
+        let mut left: Vec<usize> = (0..candidates.len()).filter(is_left).collect();
         let chosen_at = left.first().copied().unwrap_or(0);
+        let is_astray = candidates[chosen_at].agreement <= Agreement::StatusOnly;
+        if is_astray {
+            // The replay has gone wrong somewhere, so commands that it never reached may have run.
+            self.undo();
+            let mut shell = Shell::new(self.sandbox, self.command, &self.scripts, &[], &self.complaints);
+            shell.ignores_failures = true;
+            shell.run(self.list);
+            left.push(candidates.len());
+            outlines.push(Vec::new());
+            candidates.push(Candidate {
+                answers: Vec::new(),
+                agreement: Agreement::None,
+                explained: 0,
+                changes: self.sandbox.vfs.changes(),
+                git_differs: false,
+            });
+        }
         let chosen = &candidates[chosen_at];
         if chosen_at + 1 < candidates.len() {
             trace = self.run(&chosen.answers);
@@ -268,7 +306,7 @@ impl Replay<'_> {
         if !pending.is_empty() {
             self.sandbox
                 .doubt_writes("the command that wrote it has too many branches that the record does not settle");
-        } else if chosen.agreement <= Agreement::StatusOnly {
+        } else if is_astray {
             self.sandbox
                 .doubt_writes("the recorded status or output of the command that wrote it differs from the replay's");
         }

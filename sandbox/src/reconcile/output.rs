@@ -5,6 +5,7 @@ use std::ops::Range;
 use bstr::ByteSlice;
 use bytes::Bytes;
 
+use super::shapes::{Share, divide};
 use crate::doubt::DoubtKind;
 use crate::fit::fit;
 use crate::record::{Exit, Recorded};
@@ -42,6 +43,8 @@ pub(super) struct Placement {
     /// It is at an end, where blank space has been trimmed.
     pub at_start: bool,
     pub at_end: bool,
+    /// A line at its edge may be its neighbour's.
+    pub is_guess: bool,
 }
 
 fn is_predicted(chunk: &Chunk) -> bool {
@@ -59,7 +62,7 @@ pub(super) fn outline(trace: &Trace) -> Vec<Option<String>> {
     let name = |chunk: &Chunk| match &chunk.view {
         Some(View::Lines(lines) | View::Checksum { file: lines, .. }) => Some(lines.path.clone()),
         Some(View::Listing { folder, .. }) => Some(folder.clone()),
-        None => None,
+        _ => None,
     };
     let mut names: Vec<_> = trace.output.iter().map(name).collect();
     names.dedup();
@@ -165,7 +168,7 @@ impl Output {
             .filter(|&index| comes_from_files(&chunks[index]) && is_predicted(&chunks[index]))
             .collect();
         self.lay(chunks, &|index| suspects.contains(&index), None)?;
-        for cleared in suspects.clone() {
+        for cleared in suspects.clone().into_iter().filter(|&index| !chunks[index].is_derived) {
             if self.lay(chunks, &|index| index != cleared && suspects.contains(&index), None).is_some() {
                 suspects.retain(|index| *index != cleared);
             }
@@ -175,11 +178,39 @@ impl Output {
 
     /// What one chunk really printed, if that can be told from its neighbours.
     pub fn place(&self, chunks: &[Chunk], blamed: &[usize], wanted: usize) -> Option<Placement> {
-        let (actual, span) = (self.0.as_ref()?, self.lay(chunks, &|index| blamed.contains(&index), Some(wanted))??);
+        let is_blank = |index: usize| {
+            chunks[index].text.pieces().is_empty() && !chunks[index].text.taint.is_doubtful() && index != wanted
+        };
+        let is_open = |index: &usize| {
+            is_blank(*index)
+                || blamed.contains(index)
+                || !is_predicted(&chunks[*index])
+                || matches!(chunks[*index].text.pieces(), [Piece::Gap(gap)] if gap.extent() == Extent::Any)
+        };
+        // The chunk and the unknown ones beside it are placed as one, and then divided.
+        let first = (0..wanted).rev().take_while(is_open).last().unwrap_or(wanted);
+        let last = (wanted + 1..chunks.len()).take_while(is_open).last().unwrap_or(wanted);
+        let open = |(index, chunk): (usize, &Chunk)| {
+            if blamed.contains(&index) { Chunk::new(crate::Text::unknown()) } else { chunk.clone() }
+        };
+        let merged: Vec<Chunk> =
+            chunks.iter().enumerate().filter(|(index, _)| !(first + 1..=last).contains(index)).map(open).collect();
+        let (actual, together) = (self.0.as_ref()?, self.lay(&merged, &|_| false, Some(first))??);
+        let members: Vec<usize> = (first..=last).filter(|&index| !is_blank(index)).collect();
+        let share = match &members[..] {
+            [_] => Share { bytes: 0..together.len(), is_guess: false },
+            _ => divide(
+                &members.iter().map(|&index| &chunks[index]).collect::<Vec<_>>(),
+                members.partition_point(|&index| index < wanted),
+                &actual[together.clone()],
+            )?,
+        };
+        let span = together.start + share.bytes.start..together.start + share.bytes.end;
         Some(Placement {
             bytes: actual.slice(span.clone()),
             at_start: span.start == 0,
             at_end: span.end == actual.len(),
+            is_guess: share.is_guess,
         })
     }
 

@@ -4,37 +4,38 @@ use bstr::ByteSlice;
 use bytes::Bytes;
 
 use super::output::{Output, Placement};
+use crate::commands::patch;
 use crate::doubt::DoubtKind;
-use crate::path;
-use crate::shell::{Chunk, Lines, Span, Trace, View};
-use crate::text::{Piece, Text, count_newlines};
+use crate::shell::{Chunk, Form, Lines, Span, Trace, View};
+use crate::text::{Text, count_newlines};
 use crate::vfs::{Fidelity, Listing, Printout, Vfs};
 use crate::window::{Rest, Verdict, Window};
+use crate::{Sandbox, path};
 
 /// A window that falls short by no more than this may only have lost blank lines, and not have met the file's end.
 const BLANK_LINES: usize = 3;
+const MAX_BLAMED_FILES: usize = 4;
 
 pub(super) enum Sighting {
     /// Printouts of a file, whose content at the time was thought to be this.
     Lines { path: String, content: Text, printouts: Vec<Printout> },
     /// Something that was worked out from this file does not match the record.
     Mismatch { path: String },
+    /// The same, of too many files to say which.
+    Divergence,
     /// The names in a folder, each with whether it is a folder and its size, where those were shown.
     Names { folder: String, hidden: bool, entries: Vec<(String, Option<bool>, Option<usize>)> },
-    /// The output of a program, which also went into a file.
-    Copy { text: Text, printed: Text },
+    /// All but these files and folders are as committed.
+    GitStatus { root: String, dirty: Vec<String> },
+    /// Lines of several files.
+    Windows(Vec<(String, Vec<Window>)>),
 }
 
 /// What the output shows of the time before the command, and of the time during it.
 pub(super) fn collect(vfs: &Vfs, output: &Output, trace: &Trace, is_sure: bool) -> (Vec<Sighting>, Vec<Sighting>) {
     let (mut earlier, mut later) = (Vec::new(), Vec::new());
     let chunks = &trace.output;
-    let is_shared = |chunk: &Chunk| {
-        matches!(chunk.text.pieces(), [Piece::Gap(gap)] if gap.is_shared())
-            && chunk.view.is_none()
-            && vfs.has_written_within("/")
-    };
-    if trace.sources.is_empty() && !chunks.iter().any(|chunk| chunk.view.is_some() || is_shared(chunk)) {
+    if trace.sources.is_empty() && chunks.iter().all(|chunk| chunk.view.is_none()) {
         return (earlier, later);
     }
     let Some(blamed) = output.blame(chunks) else { return (earlier, later) };
@@ -42,11 +43,11 @@ pub(super) fn collect(vfs: &Vfs, output: &Output, trace: &Trace, is_sure: bool) 
     let quiet: Vec<Chunk> =
         chunks.iter().map(|chunk| if chunk.is_noise { Chunk::default() } else { chunk.clone() }).collect();
     for (index, chunk) in chunks.iter().enumerate() {
-        let placed = || output.place(chunks, &blamed, index).filter(|_| is_sure);
+        let placed = || output.place(chunks, &blamed, index).filter(|placement| is_sure && !placement.is_guess);
         let guessed = || {
             let doubt = vfs.doubt(
                 DoubtKind::Unsure,
-                "it was taken from recorded output, which may also hold a program's error messages",
+                "it was taken from recorded output, where it cannot be told for certain from other output",
             );
             output.place(&quiet, &blamed, index).filter(|_| is_sure).map(|placement| (placement, Some(doubt)))
         };
@@ -81,10 +82,33 @@ pub(super) fn collect(vfs: &Vfs, output: &Output, trace: &Trace, is_sure: bool) 
             Some(View::Listing { folder, hidden, long, is_pristine }) => placed()
                 .and_then(|placement| entries(&placement.bytes, folder, *long))
                 .map(|entries| (*is_pristine, Sighting::Names { folder: folder.clone(), hidden: *hidden, entries })),
-            None if is_shared(chunk) && !chunk.is_noise => {
-                placed().map(|placement| (placement, None)).or_else(guessed).map(|(placement, doubt)| {
-                    let printed = doubt.into_iter().fold(Text::known(placement.bytes), Text::doubted);
-                    (false, Sighting::Copy { text: chunk.text.clone(), printed })
+            Some(View::GitStatus { root, folder, changes }) => {
+                placed().filter(|_| *changes == 0 || *changes == trace.changes).and_then(|placement| {
+                    let path = |line: &str| {
+                        Some(path::canonical(
+                            folder,
+                            line.get(3..)?.rsplit(" -> ").next().filter(|name| !name.starts_with('"'))?,
+                        ))
+                    };
+                    let lines = placement.bytes.to_str().ok()?.lines().filter(|line| !line.starts_with("## "));
+                    let dirty = lines.map(path).collect::<Option<_>>().filter(|_| !output.contains("fatal: "))?;
+                    Some((*changes == 0, Sighting::GitStatus { root: root.clone(), dirty }))
+                })
+            }
+            Some(View::GitDiff { root, changes }) => {
+                placed().filter(|_| *changes == 0 || *changes == trace.changes).and_then(|placement| {
+                    // Blank lines of context at the very end are not in the record.
+                    let patches = (0..=3).find_map(|blanks| {
+                        patch::parse(&[&placement.bytes[..], &b" \n".repeat(blanks)].concat(), Some(1), false).ok()
+                    })?;
+                    let sides = patches
+                        .iter()
+                        .filter_map(|patch| patch.new_sides())
+                        .map(|(name, windows)| (path::canonical(root, name), windows));
+                    Some((
+                        *changes == 0,
+                        Sighting::Windows(sides.filter(|(path, _)| vfs.file(path).is_some()).collect()),
+                    ))
                 })
             }
             None => None,
@@ -92,12 +116,20 @@ pub(super) fn collect(vfs: &Vfs, output: &Output, trace: &Trace, is_sure: bool) 
         match sighting {
             Some((true, sighting)) => earlier.push(sighting),
             Some((false, sighting)) => later.push(sighting),
-            None if blamed.contains(&index) => {
+            None if blamed.contains(&index) && !chunk.is_derived => {
                 let sources = trace
                     .sources
                     .iter()
                     .filter(|(_, unchanged)| chunk.text.taint.iter().any(|doubt| doubt == unchanged));
-                later.extend(sources.map(|(path, _)| Sighting::Mismatch { path: path.clone() }));
+                let paths: std::collections::BTreeSet<&String> = sources.map(|(path, _)| path).collect();
+                // With many inputs, a difference more likely lies in the tool or in an unlisted file than in any one of them.
+                later.extend(
+                    paths
+                        .iter()
+                        .filter(|_| paths.len() <= MAX_BLAMED_FILES)
+                        .map(|path| Sighting::Mismatch { path: (*path).clone() }),
+                );
+                later.extend((paths.len() > MAX_BLAMED_FILES).then_some(Sighting::Divergence));
                 chunk
                     .text
                     .taint
@@ -139,8 +171,33 @@ fn numbered_windows(bytes: &[u8], separators: &str) -> Option<Vec<(usize, Vec<u8
     Some(windows)
 }
 
+/// Undoes `cat -A`.
+fn invisible(shown: &[u8]) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    for line in shown.lines() {
+        let mut rest = line.strip_suffix(b"$").unwrap_or(line);
+        while let Some((&first, after)) = rest.split_first() {
+            let (byte, after) = match rest {
+                [b'M', b'-', b'^', low @ b'?'..=b'_', after @ ..] => (128 | low ^ 64, after),
+                [b'M', b'-', low, after @ ..] => (128 | low, after),
+                [b'^', low @ (b'I' | b'M'), after @ ..] => (low ^ 64, after),
+                _ => (first, after),
+            };
+            bytes.push(byte);
+            rest = after;
+        }
+        bytes.extend(line.ends_with(b"$").then_some(b'\n'));
+    }
+    // Text such as `LLM-based` looks like an escape, and then gives bytes that are no text.
+    Some(bytes).filter(|bytes| bytes.is_utf8())
+}
+
 fn printouts(view: &Lines, placement: &Placement, vfs: &Vfs) -> Vec<Printout> {
-    let fidelity = if placement.at_start || placement.at_end { Fidelity::Trimmed } else { Fidelity::Decoded };
+    let fidelity = match view.form {
+        Form::Visible => Fidelity::Exact,
+        _ if placement.at_start || placement.at_end => Fidelity::Trimmed,
+        _ => Fidelity::Decoded,
+    };
     let printout = |skipped, lines: Bytes, rest| Printout::new(Window { skipped, lines, rest }, fidelity);
     let (mut skipped, count) = match view.span {
         // An empty output may as well be a missing file whose error was hidden.
@@ -159,7 +216,10 @@ fn printouts(view: &Lines, placement: &Placement, vfs: &Vfs) -> Vec<Printout> {
         Span::From { skipped, count } => (skipped, count),
     };
     let mut lines = placement.bytes.clone();
-    if view.numbered {
+    if view.form == Form::Visible {
+        let Some(bytes) = invisible(&lines) else { return Vec::new() };
+        lines = bytes.into();
+    } else if view.form == Form::Numbered {
         let Some([(_, text)]) = numbered_windows(&lines, "\t").and_then(|windows| <[_; 1]>::try_from(windows).ok())
         else {
             return Vec::new();
@@ -170,8 +230,8 @@ fn printouts(view: &Lines, placement: &Placement, vfs: &Vfs) -> Vec<Printout> {
     if count.is_some_and(|count| lines.lines().count() > count) {
         return Vec::new();
     }
-    let (mut may_hide_lines, mut doubt) = (placement.at_end && !view.numbered, None);
-    if placement.at_start && !view.numbered && skipped > 0 && missing > 0 {
+    let (mut may_hide_lines, mut doubt) = (placement.at_end && view.form == Form::Plain, None);
+    if placement.at_start && view.form == Form::Plain && skipped > 0 && missing > 0 {
         // Blank lines at the start are not in the record, so the window may begin later than it was asked to.
         let first_line = &lines[..lines.find_byte(b'\n').map_or(lines.len(), |at| at + 1)];
         let known = |hidden: usize| view.content.known_lines(skipped.saturating_add(hidden), Some(1));
@@ -196,7 +256,12 @@ fn printouts(view: &Lines, placement: &Placement, vfs: &Vfs) -> Vec<Printout> {
     }
     let is_at_end =
         missing > if may_hide_lines || placement.at_start { BLANK_LINES } else { 0 } || !lines.ends_with(b"\n");
-    vec![Printout { doubt, ..printout(skipped, lines, if is_at_end { Rest::Nothing } else { Rest::Unknown }) }]
+    let unshown_lines = if is_at_end || doubt.is_some() { 0 } else { missing };
+    vec![Printout {
+        doubt,
+        unshown_lines,
+        ..printout(skipped, lines, if is_at_end { Rest::Nothing } else { Rest::Unknown })
+    }]
 }
 
 /// Reads what `ls` printed for one folder. `None` if it is anything else.
@@ -239,7 +304,8 @@ impl Sighting {
             && printouts.iter().all(|printout| vfs.compare(content, printout) == Verdict::Agrees)
     }
 
-    pub fn apply(&self, vfs: &mut Vfs) {
+    pub fn apply(&self, sandbox: &mut Sandbox) {
+        let vfs = &mut sandbox.vfs;
         match self {
             Sighting::Lines { path, content, printouts } => {
                 let is_current =
@@ -253,7 +319,19 @@ impl Sighting {
                 }
             }
             Sighting::Mismatch { path } => mismatch(vfs, path),
-            Sighting::Copy { text, printed } => drop(text.learn(printed)),
+            Sighting::Divergence => {
+                sandbox.doubt_writes("what the command that wrote it printed differs from the replay")
+            }
+            Sighting::GitStatus { root, dirty } => {
+                sandbox.take_git_status(root, dirty).iter().for_each(|path| mismatch(&mut sandbox.vfs, path))
+            }
+            Sighting::Windows(files) => {
+                for (path, windows) in files {
+                    windows
+                        .iter()
+                        .for_each(|window| vfs.observe(path, &Printout::new(window.clone(), Fidelity::Trimmed)));
+                }
+            }
             Sighting::Names { folder, hidden, entries } => take_listing(vfs, folder, *hidden, entries),
         }
     }

@@ -20,7 +20,8 @@ pub(super) struct Run {
     pub output: Vec<u8>,
     /// Its status, and the name of the exception that ended it.
     pub ending: Option<(u8, String)>,
-    pub wrote_errors: bool,
+    /// What it wrote to stderr, if it did.
+    pub errors: Option<Vec<u8>>,
     /// Why it was not carried through.
     pub refusal: Option<String>,
     /// It was given a file that is not wholly known.
@@ -79,7 +80,7 @@ impl Shell<'_> {
         }
         match verb.as_str() {
             "print" => run.output.extend_from_slice(&data),
-            "warn" => run.wrote_errors = true,
+            "warn" => run.errors.get_or_insert_default().extend_from_slice(&data),
             "taint" => self
                 .taint(DoubtKind::Unsure, format!("a script that wrote it used {}", crate::shell::shorten(&subject))),
             "refuse" | "exit" => {

@@ -203,20 +203,31 @@ fn finish(shell: &mut Shell, invocation: &Invocation, writes: bool, run: Run) ->
         give_up(shell, invocation, writes, &reason);
         return Ok(());
     }
-    if run.read_gaps || shell.frame.taint.iter().any(|doubt| doubt.is_active() && doubt.kind() == DoubtKind::Unsure) {
+    if writes
+        && (run.read_gaps
+            || shell.frame.taint.iter().any(|doubt| doubt.is_active() && doubt.kind() == DoubtKind::Unsure))
+    {
         // On the real input it may have gone on to change files that it left alone here.
         let reached: Vec<_> = run.written.iter().map(|path| (path, shell.sandbox.vfs.node(path).clone())).collect();
-        doubt_targets(shell, invocation, writes, "an input is not wholly on record");
+        let reason = "an input is not wholly on record";
+        if targets::may_search(&invocation.source)
+            || run.written.is_empty()
+            || targets::written_files(&invocation.source).0.len() > reached.len()
+        {
+            doubt_targets(shell, invocation, writes, reason);
+        }
         reached.into_iter().for_each(|(path, node)| shell.sandbox.vfs.put(path, node));
     }
-    let noise = |shell: &mut Shell| {
-        if run.wrote_errors || !error.is_empty() {
-            shell.emit_noise(Text::unknown())
-        }
-    };
-    noise(shell);
+    // Where both streams go to one place, buffering decides their order.
+    let is_apart = !shell.state.streams[1].is_same(&shell.state.streams[2]) && error.is_empty() && code == 0;
+    let is_mixed = !is_apart && (run.errors.is_some() || !error.is_empty());
+    shell.emit_noise(match run.errors {
+        _ if is_mixed => Text::unknown(),
+        errors => Text::from_stand_in(errors.unwrap_or_default().into()),
+    });
     shell.emit(Text::from_stand_in(run.output.into()))?;
-    noise(shell);
+    shell.emit_noise(if is_mixed { Text::unknown() } else { Text::default() });
+    shell.trace.changes += run.written.len();
     shell.frame.exit = shell.unless_doubtful(Exit::Code(code));
     Ok(())
 }

@@ -51,7 +51,9 @@ impl Shell<'_> {
     fn chain(&mut self, chain: &Chain) -> Flow<Exit> {
         let rest = chain.rest.iter().map(|(connector, pipeline)| (Some(*connector), pipeline));
         for (index, (connector, pipeline)) in [(None, &chain.first)].into_iter().chain(rest).enumerate() {
-            if connector.is_some_and(|connector| self.decide(self.state.last) != (connector == Connector::And)) {
+            if !self.ignores_failures
+                && connector.is_some_and(|connector| self.decide(self.state.last) != (connector == Connector::And))
+            {
                 self.trace.skipped_branch = true;
                 continue;
             }

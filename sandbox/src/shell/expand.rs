@@ -85,11 +85,14 @@ impl Shell<'_> {
                     fields.push(format!("{name}={}", self.assigned(&value)?));
                 }
                 [Part::Bare(text), ..] if self.is_zsh() && text.len() > 1 && text.starts_with('=') => {
-                    if text.starts_with("==") {
+                    // Newer clients turn zsh's `=command` expansion off.
+                    let has_failed =
+                        self.complaints().by("").any(|line| line.ends_with(&format!(" {} not found", &text[1..])));
+                    if has_failed || !self.errors_are_recorded() && text.starts_with("==") && !self.choose() {
                         self.fail_in_one_line(1);
                         return Err(Stop::Exit(Exit::Code(1)));
                     }
-                    fields.push(UNKNOWN.into());
+                    fields.push(if text.starts_with("==") { self.string(word)? } else { UNKNOWN.into() });
                 }
                 _ => {
                     for word in brace::expand(word, self.is_zsh())?.as_deref().unwrap_or(std::slice::from_ref(word)) {
@@ -110,7 +113,15 @@ impl Shell<'_> {
                 continue;
             };
             if self.is_zsh() && pattern.replace("\\(", "").contains('(') {
-                return super::unsupported("a zsh pattern with brackets");
+                let has_failed = |phrase: &str| {
+                    self.complaints().by("").any(|line| line.ends_with(&format!("{phrase}: {}", field.text)))
+                };
+                return match (has_failed("bad pattern"), has_failed("no matches found")) {
+                    (false, false) => super::unsupported("a zsh pattern with brackets"),
+                    (is_bad, _) => Some(self.fail_in_one_line(1))
+                        .filter(|_| !is_bad && !in_shell)
+                        .map_or(Err(Stop::Exit(Exit::Code(1))), Err),
+                };
             }
             match self.glob(&pattern) {
                 Some(matches) if !matches.is_empty() || self.state.settings.nullglob => fields.extend(matches),

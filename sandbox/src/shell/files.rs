@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Chunk, Flow, Lines, Pattern, Shell, Span, Stop, View};
+use super::{Chunk, Flow, Form, Lines, Pattern, Shell, Span, Stop, View};
 use crate::doubt::{Doubt, DoubtKind};
 use crate::path;
 use crate::record::{Complaint, Exit};
@@ -98,8 +98,8 @@ impl Shell<'_> {
         let is_pristine = !vfs.is_touched(path) && !self.trace.ran_program;
         let Some(text) = vfs.read(path) else { return Chunk::new(Text::unknown()) };
         self.trace.sources.extend(vfs.file(path).map(|file| (path.to_owned(), file.unchanged.clone())));
-        let lines = Lines { path: path.into(), content: text.clone(), is_pristine, span: Span::ALL, numbered: false };
-        Chunk { text, view: Some(View::Lines(lines)), is_noise: false }
+        let lines = Lines { path: path.into(), content: text.clone(), is_pristine, span: Span::ALL, form: Form::Plain };
+        Chunk::viewing(text, Some(View::Lines(lines)))
     }
 
     /// Whether nothing in this run could have changed what `folder` holds.

@@ -144,6 +144,35 @@ impl Shell<'_> {
         variables.next().is_some_and(|variable| variable.value.elements().iter().any(is_c))
     }
 
+    /// The matches of a pattern, if the command printed each under a heading, as `head *.md` or a loop with `echo` does.
+    fn names_in_headings(&self, components: &[Pattern], known: &[String]) -> Option<Vec<String>> {
+        let (source, recorded) = (self.command.source, self.command.recorded);
+        let only_prints = !source.replace("2>", "").contains('>') && !source.contains(" -i");
+        let prints_headings =
+            source.contains("head ") || source.contains("tail ") || source.contains("for ") && source.contains("echo ");
+        if !only_prints || !prints_headings || !recorded.is_complete {
+            return None;
+        }
+        fn fits(components: &[Pattern], parts: &[&str]) -> bool {
+            match (components.split_first(), parts.split_first()) {
+                (Some((first, rest)), _) if first.0 == [Token::Many, Token::Many] => {
+                    (0..parts.len()).any(|skipped| fits(rest, &parts[skipped..]))
+                }
+                (Some((first, rest)), Some((part, later))) => first.matches(part) && fits(rest, later),
+                (first, part) => first.is_none() && part.is_none(),
+            }
+        }
+        let headings = lazy_regex::bytes_regex!(r"(?m-u)^(?:[=#*>-]{2,}) ?([\w./@][\w./@+-]*?)(?: ?[=#*<-]{2,}|:)?$")
+            .captures_iter(&recorded.output);
+        let names = headings.filter_map(|found| String::from_utf8(found[1].to_vec()).ok());
+        let mut names: Vec<String> = names
+            .filter(|name| components.len() < 12 && fits(components, &name.split('/').collect::<Vec<_>>()))
+            .collect();
+        names.sort();
+        names.dedup();
+        Some(names).filter(|names| !names.is_empty() && known.iter().all(|name| names.contains(name)))
+    }
+
     /// The names that match, then one for any unlisted files that may. `None` if `source` is no pattern after all.
     pub fn glob(&mut self, source: &str) -> Option<Vec<String>> {
         let Some(components) = source.split('/').map(Pattern::new).collect::<Option<Vec<_>>>() else {
@@ -187,7 +216,12 @@ impl Shell<'_> {
                     if is_recursive && vfs.is_folder(&path::child(&folder, name)) {
                         found.push(format!("{start}{name}/"));
                     }
-                    if slash.is_empty() || !is_recursive && vfs.is_folder(&vfs.resolve(&folder, name)) {
+                    complete &= !is_recursive || !vfs.is_listed(&path::child(&folder, name));
+                    if slash.is_empty()
+                        || !is_recursive
+                            && (vfs.is_folder(&vfs.resolve(&folder, name))
+                                || vfs.is_listed(&path::child(&folder, name)))
+                    {
                         next.push(format!("{start}{name}{slash}"));
                     }
                 }
@@ -201,10 +235,14 @@ impl Shell<'_> {
         }
         let vfs = &self.sandbox.vfs;
         found.retain(|name| {
-            let exists = vfs.exists(&vfs.resolve_name(&self.state.folder, name));
+            let path = vfs.resolve_name(&self.state.folder, name);
+            let exists = vfs.exists(&path).or((vfs.is_listed(&path) && !name.ends_with('/')).then_some(true));
             complete &= exists.is_some();
             exists == Some(true) && !name.is_empty()
         });
+        if !complete && let Some(headed) = self.names_in_headings(&components, &found) {
+            (found, complete) = (headed, true);
+        }
         found.sort();
         if depends_on_locale(&found) && !self.has_byte_order() {
             self.taint(DoubtKind::Unordered, "the order of a pattern's matches depends on the locale");

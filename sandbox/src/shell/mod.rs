@@ -22,7 +22,7 @@ use respool_grammar::shell as syntax;
 
 pub(crate) use files::Input;
 pub(crate) use glob::{Pattern, depends_on_locale};
-pub(crate) use stream::{Chunk, Lines, Span, Stream, TOO_MUCH_OUTPUT, View};
+pub(crate) use stream::{Chunk, Form, Lines, Shape, Span, Stream, TOO_MUCH_OUTPUT, View};
 pub(crate) use variables::{Value, Variable};
 
 use crate::Sandbox;
@@ -138,6 +138,12 @@ pub(crate) struct Trace {
     pub skipped_script: bool,
     /// A program that may make or change files has run.
     pub ran_program: bool,
+    /// Something has taken an unknown time.
+    pub has_waited: bool,
+    /// Counts the commands that may have changed a file or a repository.
+    pub changes: usize,
+    /// Where the shell ended up.
+    pub folder: String,
     /// The files that were read, by the assumption that each was unchanged.
     pub sources: Vec<(String, Doubt)>,
     pub exit: Exit,
@@ -153,6 +159,8 @@ pub(crate) struct Shell<'a> {
     /// The answers to give. Past its end, the answer is yes.
     answers: &'a [bool],
     complaints: &'a OnceCell<Complaints>,
+    /// Go on after `&&` whatever failed, to find all that the command could have changed.
+    pub ignores_failures: bool,
     /// What `<(…)` made, by name.
     devices: HashMap<String, Text>,
     steps: usize,
@@ -178,7 +186,20 @@ impl<'a> Shell<'a> {
         };
         state.streams[..3].clone_from_slice(&[Stream::Null, Stream::Terminal, Stream::Terminal]);
         let (frame, trace, devices) = Default::default();
-        Shell { sandbox, command, scripts, state, frame, trace, answers, complaints, devices, steps: 0, depth: 0 }
+        Shell {
+            sandbox,
+            command,
+            scripts,
+            state,
+            frame,
+            trace,
+            answers,
+            complaints,
+            ignores_failures: false,
+            devices,
+            steps: 0,
+            depth: 0,
+        }
     }
 
     pub fn run(mut self, list: &syntax::List) -> Trace {
@@ -206,6 +227,7 @@ impl<'a> Shell<'a> {
                 Exit::Unknown
             }
         };
+        self.trace.folder = self.state.folder;
         self.trace
     }
 

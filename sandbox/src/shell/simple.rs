@@ -105,8 +105,14 @@ impl Shell<'_> {
             self.fail(127);
             return Ok(());
         }
+        if let (launched, rest) = crate::programs::launched(name, arguments)
+            && launched != name
+        {
+            self.frame.name = launched.into();
+            return self.dispatch(launched, rest);
+        }
         let Some(command) = commands::find(name).or_else(|| name.contains('/').then_some(commands::EXECUTABLE)) else {
-            self.run_unknown_program(name, arguments, "other programs never run");
+            self.run_unknown_program(name, arguments, crate::NOT_RUN);
             return Ok(());
         };
         // The message may belong to another use of the same command in this call.
@@ -114,6 +120,9 @@ impl Shell<'_> {
             self.fail(1);
             return Ok(());
         }
+        self.trace.changes += usize::from(
+            command.kind == Kind::Writer && (name != "sed" || arguments.iter().any(|word| word.starts_with("-i"))),
+        );
         let result = match command.kind {
             Kind::Builtin | Kind::Wrapper => (command.run)(self, arguments),
             _ if arguments.iter().any(|argument| argument.contains(UNKNOWN)) => Err(Stop::Unknown),

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use super::{Flow, MADE_UP_NAME, Shell, Stop};
 use crate::doubt::DoubtKind;
 use crate::record::Exit;
-use crate::text::{Extent, Piece, Text};
+use crate::text::Text;
 use crate::vfs::MAX_FILE_BYTES;
 
 pub(crate) const TOO_MUCH_OUTPUT: Stop = Stop::Limit("it makes more than 256 MiB of output");
@@ -20,22 +20,68 @@ pub(crate) struct Chunk {
     pub text: Text,
     /// What it shows, if it is evidence of something once the record gives its real text.
     pub view: Option<View>,
+    /// What its lines look like, if its text is not known.
+    pub shape: Option<Shape>,
+    /// It only follows from other chunks, as a total does, so it is no evidence of its own.
+    pub is_derived: bool,
     /// Error output, which is not predicted and is often empty.
     pub is_noise: bool,
 }
 
 impl Chunk {
     pub fn new(text: Text) -> Chunk {
-        Chunk { text, view: None, is_noise: false }
+        Chunk { text, ..Chunk::default() }
     }
 
     pub fn noise(text: Text) -> Chunk {
-        Chunk { text, view: None, is_noise: true }
+        Chunk { text, is_noise: true, ..Chunk::default() }
     }
+
+    pub fn viewing(text: Text, view: Option<View>) -> Chunk {
+        Chunk { text, view, ..Chunk::default() }
+    }
+
+    pub fn shaped(shape: Shape) -> Chunk {
+        Chunk { text: Text::unknown(), shape: Some(shape), ..Chunk::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Shape {
+    /// Every line matches this.
+    Each(&'static lazy_regex::BytesRegex),
+    /// Lines as `cat -n` numbers them.
+    Numbered,
+    /// File names in order.
+    Names,
+    AtMost(usize),
+    /// One JSON value.
+    Json,
+}
+
+/// How a file's lines are printed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Form {
+    Plain,
+    /// After a number and a tab.
+    Numbered,
+    /// As by `cat -A`.
+    Visible,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) enum View {
+    /// `git status --short`, with paths from `folder`, after so many changes in this run.
+    GitStatus {
+        root: String,
+        folder: String,
+        changes: usize,
+    },
+    /// `git diff` against the work tree, after so many changes in this run.
+    GitDiff {
+        root: String,
+        changes: usize,
+    },
     Lines(Lines),
     /// The output of `ls` for one folder.
     Listing {
@@ -60,8 +106,7 @@ pub(crate) struct Lines {
     /// Nothing in this run could have changed the file before.
     pub is_pristine: bool,
     pub span: Span,
-    /// Each line is printed after its number and a tab.
-    pub numbered: bool,
+    pub form: Form,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -195,7 +240,7 @@ impl Shell<'_> {
     /// Fails the current command, with a message of one line.
     pub fn fail_in_one_line(&mut self, code: u8) -> Stop {
         self.frame.exit = Exit::Code(code);
-        self.emit_noise(Text::from_iter([Piece::gap(Extent::Lines(1))]));
+        self.emit_noise(Text::lines(1));
         Stop::Failed
     }
 
@@ -206,6 +251,7 @@ impl Shell<'_> {
         }
         let _ = self.emit(Text::unknown());
         self.frame.exit = Exit::Unknown;
+        self.trace.has_waited = true;
     }
 
     /// Whether stdout only goes to a terminal whose real output is on record, so that working it out gains little.
@@ -227,10 +273,15 @@ impl Shell<'_> {
     }
 
     pub fn send(&mut self, stream: &Stream, mut chunk: Chunk) -> Flow {
-        chunk.text = self.as_written(chunk.text);
+        // A temporary name may pass through a pipe, as it does on its way out of `mktemp`.
+        chunk.text = if let Stream::Pipe(_) = stream {
+            chunk.text.tainted(&self.frame.taint)
+        } else {
+            self.as_written(chunk.text)
+        };
         if let Some(doubt) = self.sandbox.vfs.tentative.clone() {
             let text = if doubt.kind() == DoubtKind::Unlisted { Text::default() } else { Text::unknown() };
-            chunk = Chunk { text: text.doubted(doubt), view: None, is_noise: chunk.is_noise };
+            chunk = Chunk { is_noise: chunk.is_noise, ..Chunk::new(text.doubted(doubt)) };
         }
         let length = chunk.text.known_len();
         let grow = |size: &Cell<usize>| {
@@ -259,11 +310,12 @@ impl Shell<'_> {
                 if file.offset.as_ref().is_some_and(|offset| Some(offset.get()) != held) && vfs.tentative.is_none() {
                     chunk.text.taint.add(vfs.doubt(DoubtKind::Unsure, "two commands wrote to it at once"));
                 }
+                self.trace.changes += 1;
                 vfs.append(&file.path, &chunk.text);
                 if let (Some(offset), Some(held)) = (&file.offset, vfs.file(&file.path)) {
                     offset.set(held.text.pieces().len());
                 }
-                if self.state.in_background && chunk.text.bytes().is_none() {
+                if self.state.in_background && (self.trace.has_waited || chunk.text.bytes().is_none()) {
                     vfs.make_volatile(
                         &file.path,
                         &vfs.doubt(DoubtKind::Unsure, "a background job may have written more to it"),

@@ -46,7 +46,7 @@ impl Vfs {
     }
 
     /// The presumption behind taking `path` to be absent.
-    pub(super) fn presumptions(&self, path: &str) -> Taint {
+    pub(crate) fn presumptions(&self, path: &str) -> Taint {
         let mut taint = Taint::default();
         if let Some((_, Entry { node: Node::Folder(Listing::Presumed(presumption)), .. })) = self.nearest_above(path)
             && !self.entries.contains_key(path)
@@ -115,17 +115,21 @@ impl Vfs {
                 None if self.file(path).is_some() || path::name(path).trim_start_matches('.').contains('.') => {
                     self.know_file(path)
                 }
-                // It may be either, so it stays unknown, and with it the listing as a whole.
                 None => {
                     self.note_surprise(path);
                     self.put(path, Node::Unknown);
                 }
             }
         }
-        let is_full = listing == Listing::Complete || self.current(folder) != Node::Folder(Listing::Complete);
+        let is_full = listing == Listing::Complete || !self.names(folder, true).complete;
         if is_full && self.file(folder).is_none() {
             self.know_folder(folder, listing);
         }
+    }
+
+    /// Whether a listing showed `path` without telling a file from a folder.
+    pub(crate) fn is_listed(&self, path: &str) -> bool {
+        self.entries.get(path).is_some_and(|entry| entry.node == Node::Unknown)
     }
 
     /// Something exists at `path`. If it was thought not to, the listing above it was wrong.
@@ -155,6 +159,7 @@ impl Vfs {
         for (inner, _) in self.below(folder) {
             match name_of(inner).map(|name| (name, self.exists(inner))) {
                 Some((name, Some(true))) => names.push(name.to_owned()),
+                Some((name, None)) if self.is_listed(inner) => names.push(name.to_owned()),
                 Some((_, None)) => complete = false,
                 _ => {}
             }

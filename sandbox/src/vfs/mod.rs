@@ -64,6 +64,8 @@ pub struct File {
     pub(crate) unchanged: Doubt,
     /// What windows have shown since `text` became doubtful.
     reseen: Option<Text>,
+    /// Lines that a printout asked for and did not show. If the file goes on past them, they are blank.
+    blank_if_there: Vec<std::ops::Range<usize>>,
 }
 
 #[derive(Clone, Debug)]
@@ -188,7 +190,16 @@ impl Vfs {
     fn new_file(&self, path: &str, text: Text) -> File {
         let note = format!("{path} was changed outside the record at an unknown time, perhaps before it was used here");
         let unchanged = self.doubt(DoubtKind::Unchanged, note);
-        File { text, executable: None, verified: false, unconfirmed: false, volatile: None, unchanged, reseen: None }
+        File {
+            text,
+            executable: None,
+            verified: false,
+            unconfirmed: false,
+            volatile: None,
+            unchanged,
+            reseen: None,
+            blank_if_there: Vec::new(),
+        }
     }
 
     /// The content of a file, on the assumption that it has not changed unseen. An unknown file gets a gap.
@@ -241,9 +252,14 @@ impl Vfs {
     pub fn write(&mut self, path: &str, text: Text) {
         let file = match self.file(path) {
             // An edit rests on the same assumption as what it edited.
-            Some(old) if text.taint.iter().any(|doubt| *doubt == old.unchanged) => {
-                File { text, verified: false, unconfirmed: false, reseen: None, ..old.clone() }
-            }
+            Some(old) if text.taint.iter().any(|doubt| *doubt == old.unchanged) => File {
+                text,
+                verified: false,
+                unconfirmed: false,
+                reseen: None,
+                blank_if_there: Vec::new(),
+                ..old.clone()
+            },
             Some(old) => File { executable: old.executable, ..self.new_file(path, text) },
             None => File { executable: self.exists(path).map(|_| false), ..self.new_file(path, text) },
         };
@@ -252,14 +268,17 @@ impl Vfs {
 
     /// Adds to the end of a file, or creates it.
     pub fn append(&mut self, path: &str, text: &Text) {
+        // Whoever appends after `mkdir -p` has allowed for the file, so the folder is not presumed to be new for this.
+        let is_presumed = self.presumptions(path).iter().next().is_some();
         match self.exists(path) {
+            Some(false) if is_presumed => self.write(path, Text::from_iter([Piece::gap(Extent::Earlier)])),
+            Some(false) => self.write(path, Text::default()),
             None if self.file(path).is_none() => {
                 self.read(path);
                 if let Some(Piece::Gap(gap)) = self.file(path).and_then(|file| file.text.pieces().first()) {
                     gap.fill(Text::from_iter([Piece::gap(Extent::Earlier)]));
                 }
             }
-            Some(false) => self.write(path, Text::default().tainted(&self.presumptions(path))),
             _ => {}
         }
         if let Some(doubt) = self.tentative.clone() {
@@ -268,7 +287,7 @@ impl Vfs {
         let Some(file) = self.edit_file(path) else { return };
         file.text.append(text);
         file.text.taint.add(file.unchanged.clone());
-        (file.verified, file.unconfirmed, file.reseen) = (false, false, None);
+        (file.verified, file.unconfirmed, file.reseen, file.blank_if_there) = (false, false, None, Vec::new());
         if self.written.insert(path.into()) {
             self.make_parents(path);
         }
@@ -282,7 +301,7 @@ impl Vfs {
         if file.text.known_len() > 0 || file.text.pieces().is_empty() {
             file.text.taint.add(doubt.clone());
         }
-        (file.verified, file.reseen) = (false, None);
+        (file.verified, file.reseen, file.blank_if_there) = (false, None, Vec::new());
     }
 
     /// Casts doubt on the file at `path` or on all files inside it, and allows for new ones.

@@ -58,12 +58,14 @@ pub struct Printout {
     pub fidelity: Fidelity,
     /// Why it may not be the file after all.
     pub doubt: Option<Doubt>,
+    /// How many more lines were asked for. They are blank, or the file has ended.
+    pub unshown_lines: usize,
 }
 
 impl Printout {
     /// A printout that nothing casts doubt on.
     pub fn new(window: Window, fidelity: Fidelity) -> Printout {
-        Printout { window, fidelity, doubt: None }
+        Printout { window, fidelity, doubt: None, unshown_lines: 0 }
     }
 }
 
@@ -134,6 +136,16 @@ impl Vfs {
             self.take_window(path, &mut file, printout, verdict);
         }
         file.volatile.iter().for_each(|doubt| file.text.taint.add(doubt.clone()));
+        let end = window.skipped + count_newlines(&window.lines);
+        file.blank_if_there.extend((printout.unshown_lines > 0).then_some(end..end + printout.unshown_lines));
+        for lines in file
+            .blank_if_there
+            .iter()
+            .filter(|lines| file.text.known_lines(lines.end, Some(1)).is_some_and(|next| !next.is_empty()))
+        {
+            let blank = Window { skipped: lines.start, lines: "\n".repeat(lines.len()).into(), rest: Rest::Unknown };
+            self.compare(&file.text, &Printout::new(blank, Fidelity::Exact));
+        }
         file.text = file.text.resolved();
         self.put(path, Node::File(file));
     }

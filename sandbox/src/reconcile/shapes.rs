@@ -1,0 +1,111 @@
+//! Tells neighbouring unknown outputs apart by what their lines look like, as in `git status -s; ls; cat file`.
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+use lazy_regex::bytes_regex;
+
+use crate::path;
+use crate::shell::{Chunk, Form, Shape, Span, View};
+
+/// Where one chunk lies among the lines, and whether a line at its edge could as well be its neighbour's.
+pub(super) struct Share {
+    pub bytes: Range<usize>,
+    pub is_guess: bool,
+}
+
+fn shape_of(chunk: &Chunk) -> Option<Shape> {
+    let Some(View::Lines(lines)) = &chunk.view else { return chunk.shape };
+    match lines.span {
+        Span::Matches => Some(Shape::Each(bytes_regex!(r"(?-u)^(?:\d+[:-]|--\n)"))),
+        _ if lines.form == Form::Numbered => Some(Shape::Numbered),
+        _ if lines.form == Form::Visible => Some(Shape::Each(bytes_regex!(r"\$\n"))),
+        Span::From { count: Some(count), .. } | Span::Last(count) => Some(Shape::AtMost(count)),
+        _ => lines.path.ends_with(".json").then_some(Shape::Json),
+    }
+}
+
+/// How many of the lines, which run backwards if `reversed`, a chunk of this shape takes.
+fn take(shape: Shape, lines: &[&[u8]], reversed: bool) -> Option<usize> {
+    let run = |fits: &dyn Fn(&[u8]) -> bool, ascends: &dyn Fn(&[u8], &[u8]) -> bool| {
+        let follows = |at: usize| {
+            at == 0 || if reversed { ascends(lines[at], lines[at - 1]) } else { ascends(lines[at - 1], lines[at]) }
+        };
+        (0..lines.len()).take_while(|&at| fits(lines[at]) && follows(at)).count()
+    };
+    let number =
+        |line: &[u8]| line.trim_ascii_start().split_str("\t").next()?.to_str().ok()?.trim().parse::<usize>().ok();
+    let folded = |name: &[u8]| {
+        name.iter().filter(|byte| byte.is_ascii_alphanumeric()).map(u8::to_ascii_lowercase).collect::<Vec<_>>()
+    };
+    match shape {
+        Shape::Each(line) => Some(run(&|text| line.is_match(text), &|_, _| true)),
+        Shape::Numbered => Some(run(&|line| line.starts_with(b" ") && number(line).is_some(), &|a, b| {
+            number(a).map(|a| a + 1) == number(b)
+        })),
+        Shape::Names => {
+            let is_name = |line: &[u8]| {
+                bytes_regex!(r"(?-u)^[\w.@][\w.@+/-]*\n").is_match(line) && line.iter().any(u8::is_ascii_alphabetic)
+            };
+            Some(run(&is_name, &|a, b| a < b || folded(a) < folded(b)))
+        }
+        Shape::AtMost(count) => Some(count).filter(|count| *count <= lines.len()),
+        Shape::Json if reversed => None,
+        Shape::Json => {
+            let text = lines.concat();
+            let mut values = serde_json::Deserializer::from_slice(&text).into_iter::<serde::de::IgnoredAny>();
+            values.next()?.ok().filter(|_| text.get(values.byte_offset()) == Some(&b'\n'))?;
+            Some(crate::count_newlines(&text[..values.byte_offset()]) + 1)
+        }
+    }
+}
+
+/// Whether a file's first line may well be a bare word.
+fn may_start_with_name(chunk: &Chunk) -> bool {
+    let Some(View::Lines(lines)) = &chunk.view else { return false };
+    let name = path::name(&lines.path);
+    let extension = name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).map(|(_, extension)| extension);
+    extension.map_or(!name.ends_with("file"), |extension| {
+        matches!(extension, "txt" | "rst" | "csv" | "tsv" | "list" | "in" | "log" | "out")
+    })
+}
+
+/// Divides `bytes`, which the chunks printed together, and gives the share of the chunk `wanted`.
+pub(super) fn divide(chunks: &[&Chunk], wanted: usize, bytes: &[u8]) -> Option<Share> {
+    let lines: Vec<&[u8]> = bytes.lines_with_terminator().collect();
+    let shapes: Vec<Option<Shape>> = chunks.iter().map(|chunk| shape_of(chunk)).collect();
+    let (mut start, mut end) = (0, lines.len());
+    let (before, after) = (&shapes[..wanted], &shapes[wanted + 1..]);
+    let is_limited = |shape: &Option<Shape>| matches!(shape, Some(Shape::AtMost(_)));
+    let has_left_edge = before.iter().all(Option::is_some);
+    if has_left_edge {
+        start = before.iter().flatten().try_fold(0, |at, shape| Some(at + take(*shape, &lines[at..], false)?))?;
+    }
+    let backwards = |start: usize, end: usize| lines[start..end].iter().rev().copied().collect::<Vec<_>>();
+    let right_edge =
+        after.iter().rev().try_fold(end, |at, shape| Some(at - take((*shape)?, &backwards(start, at), true)?));
+    match (has_left_edge, right_edge, shapes[wanted].filter(|shape| !matches!(shape, Shape::AtMost(_) | Shape::Names)))
+    {
+        (true, _, Some(own)) if let Some(count) = take(own, &lines[start..], false) => end = start + count,
+        (true, Some(edge), _) => end = edge,
+        (true, None, None)
+            if matches!(shapes[wanted], Some(Shape::Names)) && after.first().is_some_and(Option::is_some) =>
+        {
+            end = start + take(Shape::Names, &lines[start..], false)?
+        }
+        (false, Some(edge), Some(own)) => (start, end) = (edge - take(own, &backwards(0, edge), true)?, edge),
+        _ => return None,
+    }
+    // A window may have come out short, so windows are told apart only if all of them are full.
+    if before.iter().chain(after.iter().filter(|_| right_edge == Some(end))).any(is_limited)
+        && !matches!(shapes[wanted], Some(Shape::AtMost(count)) if count == end - start)
+    {
+        return None;
+    }
+    let is_names = |shape: &Option<Shape>| matches!(shape, Some(Shape::Names));
+    let is_guess = before.iter().any(is_names) && may_start_with_name(chunks[wanted])
+        || after.iter().any(is_names) && shapes[wanted].is_none()
+        || is_names(&shapes[wanted]) && !after.is_empty();
+    let offset = |line: usize| lines[..line].iter().map(|line| line.len()).sum();
+    Some(Share { bytes: offset(start)..offset(end), is_guess })
+}
