@@ -59,12 +59,14 @@ impl History {
     fn take(&mut self, Phase { changes, events }: Phase, is_before: bool) {
         let step = self.steps.len().saturating_sub(1);
         for change in changes.iter().filter(|change| !respool_sandbox::is_made_up(&change.path)) {
-            let is_contradicted =
-                events.iter().any(|event| matches!(event, Event::Contradicted { path, .. } if *path == change.path));
+            let contradiction = events.iter().find_map(|event| match event {
+                Event::Contradicted { path, was_trusted } if *path == change.path => Some(*was_trusted),
+                _ => None,
+            });
             if change.written {
                 self.take_write(change, &events, step)
             } else {
-                self.take_evidence(change, step, is_contradicted, is_before)
+                self.take_evidence(change, step, contradiction, is_before)
             }
             if let Some(file) = self.files.get_mut(&change.path) {
                 file.is_met_by_selected |= self.steps[step].origin.is_selected;
@@ -149,7 +151,9 @@ impl History {
         }
     }
 
-    fn take_evidence(&mut self, change: &Change, step: usize, is_contradicted: bool, is_before: bool) {
+    /// `contradiction` is given if the record differs from the replay, and says whether the replay had been trusted.
+    fn take_evidence(&mut self, change: &Change, step: usize, contradiction: Option<bool>, is_before: bool) {
+        let is_contradicted = contradiction.is_some();
         let Some(mut new) = Version::of(&change.after, step, Cause::Found) else { return };
         let Some(file) = self.files.get_mut(&change.path) else {
             if new.is_absent() && !matches!(change.before, Node::File(_)) {
@@ -174,7 +178,7 @@ impl History {
         };
         let Some(held) = last.text() else { return file.push(Version { cause: Cause::Outside, ..new }) };
         let text = after.text.resolved();
-        let was_open = held.taint.is_doubtful() || held.bytes().is_none();
+        let was_open = held.taint.is_doubtful() && contradiction != Some(true) || held.bytes().is_none();
         let is_new_doubt =
             |doubt: &Doubt| doubt.is_active() && doubt.step() == step && doubt.kind() != DoubtKind::Unchanged;
         let is_shell = matches!(self.steps[step].tool, Tool::Bash | Tool::UserShell | Tool::Prompt) && !is_before;

@@ -82,13 +82,13 @@ pub(super) fn grep(shell: &mut Shell, arguments: &[String]) -> Flow {
         Exit::Unknown => Exit::Unknown,
         _ => Exit::of(found),
     };
-    if lists_names || options.has("q") || inputs.len() < 2 {
+    if lists_names || options.has("q") || inputs.len() < 2 && shell.frame.unlisted.is_none() {
         return if options.has("q") { Ok(()) } else { shell.print(search.output) };
     }
     // The lines of each file rest on that file alone, so a difference in the record points at it.
     let (all, output) = (std::mem::replace(&mut shell.frame.taint, names_taint), bytes::Bytes::from(search.output));
     for ((input, start), end) in inputs.iter().zip([0].iter().chain(&ends)).zip(&ends) {
-        shell.emit(Text::known(output.slice(*start..*end)).tainted(&input.chunk.text.taint))?;
+        shell.emit_chunk(Chunk::per_file(Text::known(output.slice(*start..*end)).tainted(&input.chunk.text.taint)))?;
     }
     shell.frame.taint = all;
     Ok(())

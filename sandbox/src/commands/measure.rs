@@ -62,7 +62,7 @@ pub(super) fn wc(shell: &mut Shell, arguments: &[String]) -> Flow {
         format!("{}{}", if shell.is_bsd() { " " } else { "" }, cells.collect::<Vec<_>>().join(" "))
     };
     let rows: Vec<String> = rows.iter().map(|cells| row(cells) + "\n").collect();
-    if let [only] = &rows[..] {
+    if let ([only], None) = (&rows[..], &shell.frame.unlisted) {
         return shell.print(only.clone());
     }
     // Each line rests on its own file, so a wrong count points at that file alone. The padding rests on all.
@@ -73,6 +73,7 @@ pub(super) fn wc(shell: &mut Shell, arguments: &[String]) -> Flow {
         let taint = inputs.get(index).map_or(&all, |input| &input.chunk.text.taint);
         shell.emit_chunk(Chunk {
             is_derived: index == inputs.len(),
+            is_per_file: index < inputs.len(),
             ..Chunk::new(Text::known(line.trim_start().to_owned()).tainted(taint))
         })?;
     }
@@ -98,7 +99,7 @@ pub(super) fn checksum(shell: &mut Shell, arguments: &[String]) -> Flow {
             }
             _ => None,
         };
-        shell.emit_chunk(Chunk::viewing(text.tainted(&chunk.text.taint), view))?;
+        shell.emit_chunk(Chunk { view, ..Chunk::per_file(text.tainted(&chunk.text.taint)) })?;
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ mod work_tree;
 
 use lazy_regex::bytes_regex;
 
-pub(crate) use self::model::{Repositories, Snapshot};
+pub(crate) use self::model::{Repositories, Snapshot, is_ignored};
 use self::model::{Repository, Source};
 use crate::commands::{self, Options};
 use crate::doubt::{DoubtKind, Taint};
@@ -109,9 +109,12 @@ impl Git<'_, '_> {
     }
 
     fn change(&mut self, verb: &str, arguments: &[String]) -> Flow {
-        let failure = bytes_regex!(
-            r"(?m-u)^(?:fatal|error): |nothing to commit|no changes added|^husky|hook.*(?:failed|exit)|\.Failed$|No stash entries"
-        );
+        let failure = match verb {
+            "commit" => bytes_regex!(
+                r"(?m-u)^(?:fatal|error): |nothing to commit|no changes added|^husky|hook.*(?:failed|exit)|\.Failed$"
+            ),
+            _ => bytes_regex!(r"(?m-u)^(?:fatal|error): |No stash entries"),
+        };
         let recorded = self.shell.command.recorded;
         let may_have_failed = recorded.exit != Exit::OK || failure.is_match(&recorded.output);
         if verb == "commit" {

@@ -261,7 +261,7 @@ impl Git<'_, '_> {
 }
 
 /// `None` if it cannot be told.
-pub(super) fn is_ignored(vfs: &crate::Vfs, root: &str, file: &str) -> Option<bool> {
+pub(crate) fn is_ignored(vfs: &crate::Vfs, root: &str, file: &str) -> Option<bool> {
     let relative = path::relative(file, root)?;
     let matches = |source: &str| {
         let pattern = Pattern::new(source.trim_matches('/').trim_start_matches("**/"));

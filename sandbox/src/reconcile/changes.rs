@@ -32,10 +32,13 @@ pub(super) fn apply(sandbox: &mut Sandbox, command: &Command) {
         let (Node::File(_), Node::File(file)) = (&change.before, &change.after) else { continue };
         let mut doubts =
             file.text.taint.iter().filter(|doubt| doubt.is_active() && doubt.step() == vfs.step).peekable();
-        // A program that was handed a file may have changed it even if git ignores it, and then nothing is recorded.
+        // No change is recorded of a file that git ignores.
+        let root = command.machine.project.as_deref().unwrap_or("/");
+        let is_watched =
+            crate::git::is_ignored(vfs, root, &change.path).map_or(!change.written, |is_ignored| !is_ignored);
         let is_only_swept =
             (doubts.peek().is_some() || !change.written) && doubts.all(|doubt| doubt.kind() == DoubtKind::Swept);
-        if is_only_swept && !file.verified {
+        if is_only_swept && is_watched && !file.verified {
             vfs.withdraw(&change.path);
         }
     }
@@ -79,12 +82,15 @@ fn apply_one(vfs: &mut Vfs, change: &RecordedChange, path: &str, command: &Comma
     }
     let is_better =
         |patched: &Text| patched.bytes().is_some() || replayed.as_ref().is_none_or(|file| file.text.bytes().is_none());
+    let unchanged = if let Some(Node::File(file)) = vfs.committed(path) { Some(file.unchanged.clone()) } else { None };
+    if let Some(file) = replayed.as_ref().filter(|file| Some(&file.unchanged) != unchanged.as_ref()) {
+        // Whatever the command went on to make from it was made from something else.
+        file.unchanged.refute();
+    }
     match patched.filter(is_better) {
         Some(patched) => {
-            let unchanged = vfs
-                .file(path)
-                .filter(|_| !change.created && hunks.first().is_some_and(|hunk| !hunk.after().is_whole()))
-                .map(|file| file.unchanged.clone());
+            let unchanged =
+                unchanged.filter(|_| !change.created && hunks.first().is_some_and(|hunk| !hunk.after().is_whole()));
             vfs.write(path, unchanged.into_iter().fold(patched, Text::doubted));
             // A hunk that shows the whole file stands by itself.
             printouts

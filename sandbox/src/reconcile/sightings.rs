@@ -49,7 +49,23 @@ pub(super) fn collect(vfs: &Vfs, output: &Output, trace: &Trace, is_sure: bool) 
                 DoubtKind::Unsure,
                 "it was taken from recorded output, where it cannot be told for certain from other output",
             );
-            output.place(&quiet, &blamed, index).filter(|_| is_sure).map(|placement| (placement, Some(doubt)))
+            // What a program left in a file is better guessed from all that was printed around it than lost.
+            let alone = || {
+                let is_fresh = matches!(&chunk.view, Some(View::Lines(lines)) if vfs.is_written(&lines.path) && lines.span == Span::ALL);
+                let is_silent = |other: &Chunk| {
+                    other.view.is_none()
+                        && other.shape.is_none()
+                        && other.text.bytes().is_none()
+                        && other.text.known_len() == 0
+                };
+                let others = quiet.iter().map(|other| if is_silent(other) { Chunk::default() } else { other.clone() });
+                is_fresh.then(|| output.place(&others.collect::<Vec<_>>(), &blamed, index)).flatten()
+            };
+            output
+                .place(&quiet, &blamed, index)
+                .or_else(alone)
+                .filter(|_| is_sure)
+                .map(|placement| (placement, Some(doubt)))
         };
         let sighting = match &chunk.view {
             Some(View::Lines(lines)) => {

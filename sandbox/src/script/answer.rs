@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use bstr::ByteSlice;
 use bytes::Bytes;
 
 use super::{Dialogue, Message, Next, Script};
@@ -108,11 +109,20 @@ impl Shell<'_> {
     }
 
     fn access(&mut self, run: &mut Run, script: &Script, verb: &str, name: &str, data: Bytes) -> Next {
+        let is_reported_missing = || {
+            let complaints = lazy_regex::bytes_regex!(r"(?i)no such file or directory(?::|, \w+) '([^'\n]+)'");
+            let mut names = complaints
+                .captures_iter(&self.command.recorded.output)
+                .map(|found| path::canonical(&script.folder, &found[1].to_str_lossy()));
+            names.any(|missing| missing == path::canonical(&script.folder, name))
+        };
         let vfs = &mut self.sandbox.vfs;
         let (path, own) = (vfs.resolve(&script.folder, name), vfs.resolve_name(&script.folder, name));
         let exists = if name.is_empty() { Some(false) } else { vfs.exists(&path) };
-        let has_parent =
-            path::parent(&path).is_none_or(|folder| vfs.exists(folder) != Some(false) && vfs.file(folder).is_none());
+        let exists = exists.or_else(|| is_reported_missing().then_some(false));
+        let has_parent = path::parent(&path).is_none_or(|folder| {
+            vfs.exists(folder).unwrap_or_else(|| !is_reported_missing()) && vfs.file(folder).is_none()
+        });
         let ok = |subject: String, data: Bytes| Next::Reply(Message::new("ok", subject, data));
         match (verb, vfs.node(&own)) {
             ("resolve", _) => return ok(path, Bytes::new()),

@@ -156,7 +156,10 @@ impl Shell<'_> {
         if listed.is_empty() || listed.len() == operands.len() {
             return operands.to_vec();
         }
-        self.taint(DoubtKind::Unlisted, "a pattern may also have matched files that the record does not name");
+        let doubt =
+            self.doubt(DoubtKind::Unlisted, "a pattern may also have matched files that the record does not name");
+        self.frame.taint.add(doubt.clone());
+        self.frame.unlisted = Some(doubt);
         listed
     }
 

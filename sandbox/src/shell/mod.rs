@@ -123,6 +123,8 @@ pub(crate) struct Frame {
     pub declarations: Vec<syntax::Assignment>,
     /// The status of its last command substitution.
     pub substituted: Option<Exit>,
+    /// Set if it also had operands that the record does not name.
+    pub unlisted: Option<crate::Doubt>,
 }
 
 /// What one run leaves behind, apart from files.

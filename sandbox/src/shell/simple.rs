@@ -87,6 +87,7 @@ impl Shell<'_> {
         let name =
             if is_installed || path::name(program).starts_with("python") { path::name(program) } else { program };
         let frame = Frame {
+            unlisted: None,
             name: name.into(),
             shown: shorten(&fields.iter().take(12).map(|field| shorten(field)).collect::<Vec<_>>().join(" ")),
             taint: self.frame.taint.clone(),

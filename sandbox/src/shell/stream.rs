@@ -26,6 +26,8 @@ pub(crate) struct Chunk {
     pub is_derived: bool,
     /// Error output, which is not predicted and is often empty.
     pub is_noise: bool,
+    /// It is what one operand gave, whatever the others were.
+    pub is_per_file: bool,
 }
 
 impl Chunk {
@@ -35,6 +37,10 @@ impl Chunk {
 
     pub fn noise(text: Text) -> Chunk {
         Chunk { text, is_noise: true, ..Chunk::default() }
+    }
+
+    pub fn per_file(text: Text) -> Chunk {
+        Chunk { text, is_per_file: true, ..Chunk::default() }
     }
 
     pub fn viewing(text: Text, view: Option<View>) -> Chunk {
@@ -292,7 +298,16 @@ impl Shell<'_> {
         match stream {
             Stream::Null => {}
             Stream::Closed | Stream::Source(_) => self.frame.exit = Exit::Code(1),
-            Stream::Terminal => self.trace.output.push(chunk),
+            Stream::Terminal => {
+                match self.frame.unlisted.as_ref().filter(|_| chunk.is_per_file || chunk.view.is_some()) {
+                    // Unnamed files may have printed before it and after it, but its own part can still be checked.
+                    Some(unlisted) => {
+                        chunk.text.taint.retain(|doubt| doubt != unlisted);
+                        self.trace.output.extend([Chunk::new(Text::unknown()), chunk, Chunk::new(Text::unknown())]);
+                    }
+                    None => self.trace.output.push(chunk),
+                }
+            }
             Stream::Pipe(pipe) => {
                 grow(&pipe.size)?;
                 pipe.chunks.borrow_mut().push(chunk);

@@ -284,9 +284,12 @@ impl Vfs {
         if let Some(doubt) = self.tentative.clone() {
             return self.cast_doubt(path, &doubt);
         }
+        let is_fresh = self.is_written(path);
         let Some(file) = self.edit_file(path) else { return };
         file.text.append(text);
-        file.text.taint.add(file.unchanged.clone());
+        if !is_fresh {
+            file.text.taint.add(file.unchanged.clone());
+        }
         (file.verified, file.unconfirmed, file.reseen, file.blank_if_there) = (false, false, None, Vec::new());
         if self.written.insert(path.into()) {
             self.make_parents(path);
