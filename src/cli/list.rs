@@ -45,7 +45,7 @@ fn row<'a>(session: &'a Session, layout: &Layout) -> Row<'a> {
     for (index, source) in session.indexes().zip(session.sources(layout)) {
         for entry in index.entries.iter().filter(|entry| entry.seems_to_write) {
             if let Some(Action::Shell(shell)) = loader.step(&source, entry).map(|step| step.action) {
-                written.extend(crate::replay::written_by(&shell));
+                written.extend(respool_sandbox::Reach::of(&shell.as_command()).written);
             }
         }
     }

@@ -10,9 +10,7 @@ mod tools;
 
 use foldhash::HashMap;
 use respool_sandbox::script::Runner;
-use respool_sandbox::{
-    Command, Doubt, DoubtKind, Exit, Fidelity, Listing, Loss, Printout, Sandbox, Taint, Text, Window, path,
-};
+use respool_sandbox::{Doubt, DoubtKind, Exit, Fidelity, Listing, Loss, Printout, Sandbox, Taint, Text, Window, path};
 
 pub use self::history::*;
 use crate::transcript::{Action, Shell, Step};
@@ -128,13 +126,7 @@ impl<'a> Replay<'a> {
         // The client repeats its note of a change until the file is read again.
         let vfs = &self.sandbox.vfs;
         shell.recorded.suspects.retain(|suspect| self.stale.insert(vfs.resolve("/", suspect)));
-        let command = Command {
-            source: &shell.command,
-            folder: &shell.folder,
-            machine: &shell.machine,
-            recorded: &shell.recorded,
-        };
-        let report = self.sandbox.run(&command, self.runner);
+        let report = self.sandbox.run(&shell.as_command(), self.runner);
         self.stale.extend(
             report
                 .done
@@ -205,13 +197,4 @@ impl<'a> Replay<'a> {
     pub fn finish(self) -> History {
         self.history
     }
-}
-
-/// The files that a command writes, as far as can be told without knowing any file.
-pub fn written_by(shell: &Shell) -> Vec<String> {
-    let command =
-        Command { source: &shell.command, folder: &shell.folder, machine: &shell.machine, recorded: &shell.recorded };
-    let changes = Sandbox::default().run(&command, &respool_sandbox::script::NoScripts).done.changes.into_iter();
-    let written = changes.filter(|change| change.written && matches!(change.after, respool_sandbox::Node::File(_)));
-    written.map(|change| change.path).filter(|file| !respool_sandbox::is_made_up(file)).collect()
 }

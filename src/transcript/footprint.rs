@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use lazy_regex::bytes_regex;
-use respool_sandbox::path;
+use respool_sandbox::{Command, Machine, Reach, Recorded, path};
 
 /// Top folders that hold people's files. Elsewhere, text that starts with a slash is mostly a URL path or a pattern.
 const USER_FOLDERS: [&str; 12] =
@@ -40,63 +40,92 @@ impl Footprint {
 
     /// Adds the folder that a command ran in, and every place outside it that the command names.
     pub fn add_command(&mut self, folder: &str, text: &str) {
-        let paths = bytes_regex!(
-            r#"(?-u)(?:^|[\s"'=<>(:])(?:(?:~|\$HOME|\$\{HOME\}|\.\.|[A-Za-z]:)?(?:/[\w.@+\x80-\xff-]+)+|~|\.\.)"#
-        );
         let folder = path::canonical("/", folder);
-        let mut shared = Vec::new();
-        if is_shared(&folder) {
-            shared.push(folder.clone())
-        } else {
-            self.add(&folder, true)
+        if !is_shared(&folder) {
+            self.add(&folder, true);
         }
-        for found in paths.find_iter(text.as_bytes()) {
-            let Some(spelled) = text
-                .get(found.range())
-                .map(|spelled| spelled.trim_start_matches([' ', '\t', '\n', '\r', '"', '\'', '=', '<', '>', '(', ':']))
-            else {
-                continue;
-            };
-            let in_home = ["~", "$HOME", "${HOME}"].iter().find_map(|home| spelled.strip_prefix(home));
-            let place = match (in_home, path::home_of(&folder)) {
-                (Some(rest), Some(home)) => path::canonical("/", &[home, rest].concat()),
-                (Some(_), None) => continue,
-                _ => path::canonical(&folder, spelled),
-            };
-            let top = |path: &'_ str| path.split('/').nth(1).map(str::to_owned).unwrap_or_default();
-            let is_bare =
-                matches!(spelled, "~" | "..") && !["cd ", "rm ", "-C "].iter().any(|command| text.contains(command));
-            if is_bare
-                || path::is_within(&place, &folder) && !is_shared(&folder)
-                || !USER_FOLDERS.contains(&&*top(&place)) && top(&place) != top(&folder)
-            {
-                continue;
-            }
-            if is_shared(&place) {
-                shared.push(place)
-            } else {
-                self.add(scratchpad_of(&place).map_or(&place, |(root, _)| root), true)
-            }
-        }
-        for base in &shared {
-            let is_sweeping = |line: &str| {
-                line.contains("rm -") && (line.contains('*') || line.ends_with(['~', '.', '/']))
-                    || line.contains("-delete")
-            };
-            if text.split(['\n', ';', '&']).any(|line| is_sweeping(line.trim()))
-                && (*base == folder || text.contains('~') || text.contains("HOME"))
-            {
-                self.add(base, true);
-            }
-            let words = text
-                .split(|c: char| !c.is_alphanumeric() && !"_-./".contains(c))
-                .filter_map(|word| word.trim_start_matches("./").split('/').next());
-            for word in words
-                .filter(|word| word.starts_with(char::is_alphanumeric) || word.starts_with('.') && word.len() > 2)
-                .take(200)
-            {
-                self.add(&path::child(base, word), true);
-            }
+        // A folder that many projects lie in would tie them all together, so there the interpreter finds the files.
+        if self.add_named(&folder, text) || is_shared(&folder) {
+            let machine = Machine { home: path::home_of(&folder).map(String::from), ..Machine::default() };
+            let reach = Reach::of(&Command {
+                source: text,
+                folder: &folder,
+                machine: &machine,
+                recorded: &Recorded::default(),
+            });
+            let changed = reach.written.iter().chain(&reach.disturbed).map(|place| (place, true));
+            changed
+                .chain(reach.read.iter().map(|place| (place, false)))
+                .for_each(|(place, writes)| self.add_place(place, writes));
         }
     }
+
+    fn add_place(&mut self, place: &str, writes: bool) {
+        self.add(scratchpad_of(place).map_or(place, |(root, _)| root), writes);
+    }
+
+    /// Adds the paths in a command or script that lie outside `folder`. Says whether it also names a folder above.
+    pub fn add_named(&mut self, folder: &str, text: &str) -> bool {
+        let top = |path: &'_ str| path.split('/').nth(1).map(str::to_owned).unwrap_or_default();
+        let mut goes_up = false;
+        for (start, spelled) in spelled_paths(text) {
+            let in_home = ["~", "$HOME", "${HOME}"].iter().find_map(|home| spelled.strip_prefix(home));
+            let place = match (in_home, path::home_of(folder)) {
+                _ if path::is_within(spelled, folder) && !spelled.contains("..") && !is_shared(folder) => continue,
+                (Some(rest), Some(home)) => path::canonical("/", &[home, rest].concat()),
+                (Some(_), None) => continue,
+                _ => path::canonical(folder, spelled),
+            };
+            if is_shared(&place) || path::is_within(folder, &place) {
+                goes_up |= place != folder;
+            } else if (USER_FOLDERS.contains(&&*top(&place)) || top(&place) == top(folder))
+                && (is_shared(folder) || !path::is_within(&place, folder))
+            {
+                self.add_place(&place, !is_only_read(&text[..start], &text[start..]));
+            }
+        }
+        goes_up
+    }
+}
+
+/// The words that start from the root, the home folder or the folder above, each with its offset.
+fn spelled_paths(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let is_in_path = |byte: &u8| byte.is_ascii_alphanumeric() || b"/_.@+-~".contains(byte) || !byte.is_ascii();
+    let bytes = text.as_bytes();
+    let starts = memchr::memchr3_iter(b'/', b'~', b'.', bytes)
+        .filter(|&at| bytes[at] != b'.' || bytes.get(at + 1) == Some(&b'.'));
+    starts.filter_map(move |at| {
+        let lead = ["$HOME", "${HOME}"].into_iter().find(|home| text[..at].ends_with(home)).map_or(0, str::len);
+        let has_drive = matches!(bytes[..at], [.., b' ' | b'"' | b'\'', b'A'..=b'Z' | b'a'..=b'z', b':']);
+        let start = at - if has_drive { 2 } else { lead };
+        if start > 0 && !b" \t\r\n\"'=<>(:".contains(&bytes[start - 1]) {
+            return None;
+        }
+        let word = text.get(start..at + bytes[at..].iter().take_while(|byte| is_in_path(byte)).count())?;
+        let is_path = match &word[at - start..] {
+            "~" | ".." => true,
+            rest => {
+                rest.starts_with("~/")
+                    || rest.starts_with("../")
+                    || rest.starts_with('/') && !rest.starts_with("//") && rest != "/"
+            }
+        };
+        is_path.then_some((start, word))
+    })
+}
+
+/// Whether the path between `before` and `rest` is an operand of a program that only reads.
+fn is_only_read(before: &str, rest: &str) -> bool {
+    let ends = ['\n', ';', '|', '&', '(', '`'];
+    let (start, end) = (before.rsplit(ends).next().unwrap_or(before), rest.split(ends).next().unwrap_or(rest));
+    let readers = [
+        "cat", "ls", "head", "tail", "grep", "rg", "wc", "find", "stat", "file", "du", "diff", "test", "[", "jq", "sed",
+    ];
+    start.split_ascii_whitespace().next().is_some_and(|program| readers.contains(&program))
+        && !start.trim_end_matches([' ', '"', '\'']).ends_with('>')
+        && !rest.contains("xargs")
+        && [start, end].iter().all(|part| {
+            !bytes_regex!(r"(?-u) -(?:delete|exec|-in-place|[nEr]*i)").is_match(part.as_bytes())
+                || start.contains("grep")
+        })
 }

@@ -418,10 +418,7 @@ impl Scanner<'_> {
             if let Some(script) =
                 input.content.filter(|_| [".sh", ".py", ".js"].iter().any(|ending| file.ends_with(ending)))
             {
-                self.index.footprint.add_command(
-                    path::parent(&file).filter(|_| script.get().contains("../")).unwrap_or(&file),
-                    script.get(),
-                );
+                self.index.footprint.add_named(path::parent(&file).unwrap_or("/"), script.get());
             }
             written = (entry.kind != Kind::Read).then_some(file);
         }

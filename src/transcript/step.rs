@@ -119,3 +119,14 @@ pub struct Shell {
     /// The user typed it after `!`.
     pub is_users: bool,
 }
+
+impl Shell {
+    pub fn as_command(&self) -> respool_sandbox::Command<'_> {
+        respool_sandbox::Command {
+            source: &self.command,
+            folder: &self.folder,
+            machine: &self.machine,
+            recorded: &self.recorded,
+        }
+    }
+}

@@ -31,6 +31,10 @@ impl Vfs {
         self.stirred_undo.push((path.into(), old));
     }
 
+    pub(crate) fn stirred_places(&self) -> impl Iterator<Item = &str> {
+        self.stirred.keys().map(String::as_str)
+    }
+
     pub(super) fn is_stirred(&self, path: &str, since: u64) -> bool {
         let mut places = std::iter::once(path).chain(path::ancestors(path));
         since < self.clock && places.any(|place| self.stirred.get(place).is_some_and(|&when| when > since))
