@@ -30,7 +30,9 @@ pub(super) struct Run {
     /// It listed a folder with several names, in an order that was made up.
     pub listed_several: bool,
     pub written: BTreeSet<String>,
-    /// Opened for writing, and not yet flushed.
+    /// Those of them that a listing gave it, and that it wrote straight after reading them.
+pub rewritten: BTreeSet<String>,
+/// Opened for writing, and not yet flushed.
     pub emptied: BTreeSet<String>,
     /// The files that a listing gave it, and the one that it read last.
     listed: BTreeSet<String>,
@@ -181,7 +183,7 @@ impl Shell<'_> {
                 let mut text = self.as_written(Text::from_stand_in(data).with_new_gaps(|_| crate::Extent::Any));
                 // A loop that rewrites each file that it finds does not depend on the files that it was not shown.
                 if run.last_read == path && run.listed.contains(&path) {
-                    text.taint.for_each_name();
+                    text.taint.for_each_name(); run.rewritten.insert(path.clone());
                 }
                 if verb == "append" {
                     self.sandbox.vfs.append(&path, &text)

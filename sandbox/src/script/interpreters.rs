@@ -124,7 +124,7 @@ fn start(shell: &mut Shell, mut invocation: Invocation) -> Flow {
     } else if shell.command.machine.platform == Platform::Windows {
         Some("scripts that ran on Windows are not replayed")
     } else if lacks_input(shell, &invocation) {
-        Some("the files that it edits are not on record")
+        Some("a file that it reads is not wholly on record")
     } else {
         None
     };
@@ -141,10 +141,11 @@ fn start(shell: &mut Shell, mut invocation: Invocation) -> Flow {
     let stdin = shell.drain(0).text;
     let (savepoint, taint) = (shell.sandbox.vfs.savepoint(), shell.frame.taint.clone());
     let mut run = shell.converse(&script, &stdin);
-    if run.refusal.is_none()
-        && script.program == Program::Python
-        && (run.listed_several || targets::may_use_sets(&invocation.source))
-    {
+    let may_use_sets = targets::may_use_sets(&invocation.source);
+if run.listed_several && !may_use_sets && run.written == run.rewritten && !shell.state.streams[1].is_wanted() {
+// Each file was made from itself alone, so only what it printed can depend on the order.
+shell.taint(DoubtKind::Unordered, "the order of a folder is not on record");
+} else if run.refusal.is_none() && script.program == Program::Python && (run.listed_several || may_use_sets) {
         let contents = |shell: &Shell, run: &Run| {
             run.written
                 .iter()
@@ -175,14 +176,11 @@ fn start(shell: &mut Shell, mut invocation: Invocation) -> Flow {
     finish(shell, &invocation, writes, run)
 }
 
-/// Whether a script edits one file, of which nothing is known, so that running it could tell nothing.
+/// Whether a script starts from a file that is not wholly known, so that running it could give nothing sure.
 fn lacks_input(shell: &Shell, invocation: &Invocation) -> bool {
     let vfs = &shell.sandbox.vfs;
-    let is_blank = |path: String| match vfs.file(&path) {
-        Some(file) => file.text.bytes().is_none() && file.text.resolved().known_len() == 0,
-        None => vfs.exists(&path).is_none(),
-    };
-    targets::only_edited_file(&invocation.source).and_then(|name| shell.path(&name)).is_some_and(is_blank)
+    let is_open = |path: String| vfs.file(&path).map_or(vfs.exists(&path).is_none(), |file| file.text.bytes().is_none());
+    targets::first_input(&invocation.source).and_then(|name| shell.path(&name)).is_some_and(is_open)
 }
 
 fn finish(shell: &mut Shell, invocation: &Invocation, writes: bool, run: Run) -> Flow {

@@ -55,6 +55,22 @@ pub(super) fn imports(source: &str) -> Vec<String> {
     names
 }
 
+/// The names that `target` stands for: itself if it is a string, else the strings that are assigned to it.
+fn values_of(target: &str, source: &str) -> Vec<String> {
+    if target.starts_with(['"', '\'']) {
+        return vec![target.trim_matches(['"', '\'']).to_owned()];
+    }
+    let assignment = bytes_regex!(r#"(?-u)^ ?= ?(?:(?:pathlib\.)?Path\()?["']([\w ./~@+-]+)["']\)?[ \t]*(?:[;\n]|$)"#);
+    let is_word_start = |at: &usize| !source[..*at].ends_with(|c: char| c.is_alphanumeric() || c == '_' || c == '.');
+    let starts = source.match_indices(target).map(|(at, _)| at).filter(is_word_start);
+    let found = starts.filter_map(|at| assignment.captures(&source.as_bytes()[at + target.len()..]));
+    found.map(|found| first_group(&found).to_owned()).collect()
+}
+
+fn is_loop_variable(target: &str, source: &str) -> bool {
+    [format!("for {target} "), format!("for {target},")].iter().any(|form| source.contains(form))
+}
+
 /// The files that a script plainly writes, and whether those are all.
 pub(super) fn written_files(source: &str) -> (Vec<String>, bool) {
     let writes = bytes_regex!(
@@ -62,33 +78,25 @@ pub(super) fn written_files(source: &str) -> (Vec<String>, bool) {
         | (?:Path\((["'][\w\ ./~@+-]+["']|\w+)\)|\b(\w+))\.write_(?:text|bytes)\(
         | \b(?:write|append)File(?:Sync)?\(\s*(["'][\w\ ./~@+-]+["']|\w+)\s*,"#
     );
-    let assignments = bytes_regex!(r#"(?m-u)\b(\w+) ?= ?(?:(?:pathlib\.)?Path\()?["']([\w ./~@+-]+)["']\)?\s*(?:;|$)"#);
-    let assigned: Vec<_> = assignments.captures_iter(source.as_bytes()).map(|found| found.extract::<2>().1).collect();
     let (mut files, mut resolved) = (Vec::new(), 0);
     for found in writes.captures_iter(source.as_bytes()) {
         let (target, before) = (first_group(&found), files.len());
-        files.extend(target.starts_with(['"', '\'']).then(|| target.trim_matches(['"', '\'']).to_owned()));
-        files.extend(
-            assigned
-                .iter()
-                .filter(|[name, _]| *name == target.as_bytes())
-                .map(|[_, value]| value.to_str_lossy().into_owned()),
-        );
-        let is_rebound = [format!("for {target} "), format!("for {target},")].iter().any(|form| source.contains(form));
-        resolved += usize::from(files.len() > before && !is_rebound);
+        files.extend(values_of(target, source));
+        resolved += usize::from(files.len() > before && !is_loop_variable(target, source));
     }
     files.sort();
     files.dedup();
     (files, writing().find_iter(source.as_bytes()).count() == resolved)
 }
 
-/// The one file that a script reads and writes back, if it plainly uses no other.
-pub(super) fn only_edited_file(source: &str) -> Option<String> {
-    let variable = first_group(
-        &bytes_regex!(r"(?-u)\bopen\((\w+)\)|\b(\w+)\.read_text\(|readFileSync\((\w+),").captures(source.as_bytes())?,
+/// The file that a script plainly reads before it writes anything, and so on which all that it writes rests.
+pub(super) fn first_input(source: &str) -> Option<String> {
+    let reads = bytes_regex!(
+        r#"(?mx-u) ^\w[^\n\#]*? (?: \bopen\((["'][\w\ ./~@+-]+["']|\w+)(?:\)|,\s*encoding)
+        | \b(\w+)\.read_text\( | readFileSync\((["'][\w\ ./~@+-]+["']|\w+), )"#
     );
-    let writes_it =
-        [format!("open({variable},"), format!("{variable}.write_text("), format!("writeFileSync({variable},")];
-    let (mut files, are_all) = written_files(source);
-    files.pop().filter(|_| are_all && files.is_empty() && writes_it.iter().any(|call| source.contains(call)))
+    let start = &source[..writing().find(source.as_bytes())?.start()];
+    let found = reads.captures(start.as_bytes())?;
+    let before = start.get(..found.get(0)?.end())?;
+    values_of(first_group(&found), before).pop().filter(|_| !before.contains("chdir"))
 }

@@ -181,7 +181,7 @@ impl Shell<'_> {
         let names = if operands.is_empty() { vec!["-".into()] } else { self.listed(operands) };
         let inputs: Vec<Input> =
             names.into_iter().filter_map(|name| Some(Input { chunk: self.open(&name)?, name })).collect();
-        inputs.iter().for_each(|input| self.frame.taint.merge(&input.chunk.text.taint));
+        self.frame.taint.merge_all(inputs.iter().map(|input| &input.chunk.text.taint));
         inputs
     }
 
