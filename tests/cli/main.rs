@@ -5,3 +5,4 @@
 mod home;
 mod recording;
 mod recordings;
+mod session;
