@@ -59,6 +59,8 @@ pub fn for_each_line(mut reader: impl Read, mut visit: impl FnMut(Line) -> io::R
 /// The records in a line, and why part of it is lost if any is.
 pub struct Records {
     pub spans: Vec<Range<usize>>,
+    /// What is left of those that are not whole.
+    pub torn: Vec<Range<usize>>,
     pub damage: Option<&'static str>,
 }
 
@@ -74,7 +76,7 @@ pub fn sole_record(line: &[u8]) -> Option<Range<usize>> {
 
 /// Parses a line that does not look whole.
 pub fn salvage(line: &[u8]) -> Records {
-    let mut records = Records { spans: Vec::new(), damage: None };
+    let mut records = Records { spans: Vec::new(), torn: Vec::new(), damage: None };
     let (mut at, mut restarts) = (0, 0);
     loop {
         let rest = &line[at..];
@@ -95,13 +97,16 @@ pub fn salvage(line: &[u8]) -> Records {
         }
         records.damage = records.damage.or(Some(match line {
             [0xff, 0xfe, ..] => "this is UTF-16, and a transcript must be UTF-8",
-            _ if line.trim_ascii() == b"{" => "the JSON is spread over several lines, and a transcript has one record on each; `jq -c .` restores that",
+            _ if line.trim_ascii() == b"[" || line.starts_with(b"[{") => "this is a JSON array, and a transcript has one record on each line; `jq -c '.[]'` restores that",
+            _ if line.trim_ascii_end() == b"{" => "the JSON is spread over several lines, and a transcript has one record on each; `jq -c .` restores that",
             _ => "a torn record, which was skipped",
         }));
         restarts += 1;
         let after_zeros = memchr::memchr(0, &line[at + 1..]).map(|skip| at + 1 + skip);
         let next = memchr::memmem::find(&line[at + 1..], b"{\"parentUuid\"").map(|skip| at + 1 + skip);
-        match next.into_iter().chain(after_zeros).min().filter(|_| restarts < MAX_RESTARTS) {
+        let next = next.into_iter().chain(after_zeros).min();
+        records.torn.push(at..next.unwrap_or(line.len()));
+        match next.filter(|_| restarts < MAX_RESTARTS) {
             Some(next) => at = next,
             None => return records,
         }

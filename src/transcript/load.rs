@@ -12,6 +12,7 @@ use respool_sandbox::{Exit, Machine, Recorded, RecordedChange, Rest, Window, pat
 use super::json::{self, Lossy, decode, leading};
 use super::record::{Content, Details, EditDiff, Input, ReadFile, Record, Reread};
 use super::scan::{BackupEntry, Span, finder, key_of, value_of};
+use super::torn::{Target, TornCall};
 use super::{Action, Before, Damage, Edit, Entry, Kind, Origin, Shell, Shown, Step, printed};
 
 /// The largest saved output or backup that is read.
@@ -133,6 +134,9 @@ impl Loader {
             |span: Span, cause: String| Damage { file: source.file.to_path_buf(), line: span.line as usize, cause };
         let read = Loader::read(&mut self.open, &source.file, Some(entry.call), &mut self.call)
             .and_then(|()| Loader::read(&mut self.open, &source.file, entry.result, &mut self.result));
+        if entry.kind == Kind::Torn && read.is_ok() {
+            return Some(torn_step(TornCall::find(&self.call)?, source, entry));
+        }
         let Some(mut record) = read.as_ref().ok().and_then(|()| Record::parse(&self.call)) else {
             self.damage.push(damage(
                 entry.call,
@@ -152,8 +156,9 @@ impl Loader {
             outcome = None;
         }
         let block = record.blocks().iter().find(|block| key_of(&block.id) == entry.key);
+        let answered = || record.blocks().iter().map(|block| &*block.tool_use_id).find(|id| key_of(id) == entry.key);
         let origin = Origin {
-            id: block.map(|block| &*block.id).or(record.uuid.as_deref()).unwrap_or_default().into(),
+            id: block.map(|block| &*block.id).or_else(answered).or(record.uuid.as_deref()).unwrap_or_default().into(),
             time: entry.time,
             session: source.session.clone(),
             agent: source.agent.clone().or(nested_agent.map(Arc::from)),
@@ -162,7 +167,12 @@ impl Loader {
             is_selected: true,
         };
         let is_unconfirmed = block.is_some() && outcome.is_none();
-        let input: Input = block.and_then(|block| decode(block.input)).unwrap_or_default();
+        let input: Input = match (block, outcome.as_mut().and_then(|outcome| outcome.details.as_mut())) {
+            (None, Some(details)) => {
+                Input { file_path: details.file_path.take(), edits: details.edits, ..Input::default() }
+            }
+            _ => block.and_then(|block| decode(block.input)).unwrap_or_default(),
+        };
         let folder = entry.folder.as_deref().or(record.cwd.as_deref()).unwrap_or(&source.folder).to_owned();
         let path = input.file_path.as_deref().map(|name| absolute(&folder, name));
         if outcome.as_ref().and_then(|outcome| outcome.details.as_ref()).is_some_and(|details| details.staged) {
@@ -234,6 +244,7 @@ impl Loader {
                 Action::Prompt { text, replaces_line: entry.replaces_line.map(|line| line as usize) }
             }
             Kind::Attachment => attachment(&record, &folder)?,
+            Kind::Torn => return None,
         };
         Some(Step { origin, action, is_unconfirmed })
     }
@@ -258,6 +269,39 @@ impl Loader {
     }
 }
 
+/// A step that makes drafts of the files that a torn call may have changed.
+fn torn_step(call: TornCall, source: &Source, entry: &Entry) -> Step {
+    let folder = entry.folder.as_deref().unwrap_or(&source.folder);
+    let caveat = Some("the record of the command is torn, and only its start was replayed");
+    let action = match call.target {
+        Target::Command(command) => Action::Shell(Box::new(Shell {
+            command,
+            folder: folder.into(),
+            machine: source.machine.clone(),
+            recorded: Recorded { caveat, ..Recorded::default() },
+            is_folder_late: false,
+            is_users: false,
+        })),
+        Target::File(name) => Action::Edit {
+            path: absolute(folder, &name),
+            edits: Vec::new(),
+            before: Before::Unknown,
+            hunks: Vec::new(),
+            curls_quotes: None,
+        },
+    };
+    let origin = Origin {
+        id: call.id,
+        time: entry.time,
+        session: source.session.clone(),
+        agent: source.agent.clone(),
+        transcript: source.file.clone(),
+        line: entry.call.line as usize,
+        is_selected: true,
+    };
+    Step { origin, action, is_unconfirmed: true }
+}
+
 fn edit(path: String, input: &Input, mut outcome: Option<Outcome>, version: [u32; 3]) -> Option<Action> {
     let from_input = |input: &Input| {
         Some(Edit {
@@ -277,7 +321,7 @@ fn edit(path: String, input: &Input, mut outcome: Option<Outcome>, version: [u32
     let edits = match (details.old_string, details.new_string, decode::<Vec<Input>>(input.edits)) {
         (_, _, Some(several)) => several.iter().map(from_input).collect::<Option<_>>()?,
         (Some(old), Some(new), _) => vec![Edit {
-            was_straight: !old.is_ascii() && json::string(input.old_string).is_some_and(|given| given != *old),
+            was_straight: !old.is_ascii() && json::string(input.old_string).is_none_or(|given| given != *old),
             old: old.into(),
             new: new.into(),
             replaces_all: details.replace_all.unwrap_or(scalar(input.replace_all) == Some(true)),
@@ -285,6 +329,8 @@ fn edit(path: String, input: &Input, mut outcome: Option<Outcome>, version: [u32
         _ => vec![from_input(input)?],
     };
     let curls_quotes = if version < [2, 1, 0] { Some(false) } else { (version >= [2, 1, 100]).then_some(true) };
+    // Only the call shows which quotes the model gave.
+    let curls_quotes = curls_quotes.filter(|_| input.old_string.is_some() || input.edits.is_some());
     Some(Action::Edit {
         path,
         edits,

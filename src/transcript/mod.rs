@@ -11,6 +11,7 @@ mod printed;
 mod record;
 mod scan;
 mod step;
+mod torn;
 
 use std::path::PathBuf;
 

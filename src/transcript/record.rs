@@ -101,6 +101,18 @@ impl<'a> Record<'a> {
         serde_json::from_slice(bytes).ok()
     }
 
+    /// Whether it is whole and of a type that tells nothing about files, whatever shape its other fields have.
+    pub fn is_foreign(bytes: &[u8]) -> bool {
+        #[derive(Deserialize)]
+        struct Tagged {
+            r#type: String,
+        }
+        serde_json::from_slice(bytes).is_ok_and(|Tagged { r#type }| {
+            !matches!(&*r#type, "user" | "assistant" | "attachment" | "progress" | "relocated")
+                && !r#type.starts_with("file-history-")
+        })
+    }
+
     /// Moves a subagent's message out of a `progress` record, and gives that subagent's id.
     pub fn unnest(&mut self) -> Option<String> {
         let progress: Progress = decode(self.data.filter(|_| &*self.kind == "progress"))?;
@@ -138,6 +150,8 @@ pub struct Details<'a> {
     #[serde(rename = "type")]
     pub kind: Lossy<'a>,
     pub file: Option<ReadFile<'a>>,
+    pub file_path: Option<Lossy<'a>>,
+    pub edits: Raw<'a>,
     pub content: Raw<'a>,
     pub old_string: Option<Lossy<'a>>,
     pub new_string: Option<Lossy<'a>>,

@@ -10,7 +10,8 @@ use respool_sandbox::{Dialect, Platform, path};
 
 use super::json::{self, Lossy, after_key, decode, leading};
 use super::lines::{for_each_line, salvage, sole_record};
-use super::record::{Backup, Environment, Input, Record};
+use super::record::{Backup, Details, Environment, Input, Record};
+use super::torn::{Target, TornCall};
 use super::{Damage, Footprint};
 
 /// How much of each end of a record is searched for its type.
@@ -28,6 +29,8 @@ pub enum Kind {
     UserShell,
     Prompt,
     Attachment,
+    /// A call of which only the start is left.
+    Torn,
 }
 
 /// Where a record lies.
@@ -44,6 +47,7 @@ pub struct Entry {
     /// Equal for all copies of the step.
     pub key: u64,
     pub kind: Kind,
+    /// Where the call is lost, its result stands for it.
     pub call: Span,
     pub result: Option<Span>,
     /// When it finished, if that is on record.
@@ -59,6 +63,13 @@ pub struct Entry {
     pub replaces_line: Option<u32>,
     /// For a command: the folder that an earlier call of the same message left it in.
     pub folder: Option<Box<str>>,
+}
+
+impl Entry {
+    fn new(key: u64, kind: Kind, call: Span, time: Timestamp) -> Entry {
+        let (result, failed, is_nested, is_cut, seems_to_write, replaces_line, folder) = Default::default();
+        Entry { key, kind, call, result, time, failed, is_nested, is_cut, seems_to_write, replaces_line, folder }
+    }
 }
 
 /// A copy that the client made of a file.
@@ -136,6 +147,8 @@ struct Scanner<'a> {
     pending: Vec<(Entry, Option<String>)>,
     /// The line of each prompt, by its parent.
     prompts: HashMap<u64, u32>,
+    /// Where the last command left the shell.
+    shell_folder: Option<Box<str>>,
     damaged: usize,
     has_inline_subagents: bool,
 }
@@ -147,6 +160,7 @@ pub fn scan(file: &Path) -> Index {
         index: Index::default(),
         pending: Vec::new(),
         prompts: HashMap::default(),
+        shell_folder: None,
         damaged: 0,
         has_inline_subagents: false,
     };
@@ -169,6 +183,7 @@ pub fn scan(file: &Path) -> Index {
                 .iter()
                 .filter(|range| scanner.record(&line.bytes[(*range).clone()], span(range)).is_none())
                 .count();
+            records.torn.iter().for_each(|range| scanner.torn(&line.bytes[range.clone()], span(range)));
             if let Some(cause) = records
                 .damage
                 .or((unread > 0).then_some("a record that is not UTF-8 or has an unknown shape, which was skipped"))
@@ -297,8 +312,35 @@ impl Scanner<'_> {
         if self.pending.iter().any(|(entry, _)| entry.key == key) {
             let failed = value_of(finder!("\"is_error\""), record).is_some_and(|value| value.starts_with(b"true"));
             self.complete(key, record, span, failed, time_of(record));
+        } else if finder!("\"filePath\"").find(record).is_some() {
+            self.result_without_call(key, record, span);
         }
         Some(())
+    }
+
+    /// The result of a Write or an Edit repeats all that its call said.
+    fn result_without_call(&mut self, key: u64, record: &[u8], span: Span) -> Option<()> {
+        let details: Details = leading(value_of(finder!("\"toolUseResult\""), record)?)?;
+        let is_edit = details.old_string.is_some() || details.edits.is_some();
+        let kind =
+            if matches!(&*details.kind, "create" | "update") { Kind::Write } else { is_edit.then_some(Kind::Edit)? };
+        let file = path::canonical(self.index.first_folder.as_deref().unwrap_or("/"), &details.file_path?);
+        self.index.footprint.add(&file, true);
+        self.index.written.insert(file);
+        let time = self.note_time(time_of(record));
+        self.index.entries.push(Entry { result: Some(span), ..Entry::new(key, kind, span, time) });
+        Some(())
+    }
+
+    fn torn(&mut self, record: &[u8], span: Span) {
+        let Some(call) = TornCall::find(record) else { return };
+        let folder = self.shell_folder.as_deref().or(self.index.first_folder.as_deref()).unwrap_or("/");
+        match &call.target {
+            Target::Command(command) => self.index.footprint.add_command(folder, command),
+            Target::File(name) => self.index.footprint.add(&path::canonical(folder, name), true),
+        }
+        let entry = Entry::new(key_of(&call.id), Kind::Torn, span, self.index.last_time.unwrap_or_default());
+        self.index.entries.push(Entry { folder: Some(folder.into()), ..entry });
     }
 
     fn complete(&mut self, key: u64, record: &[u8], span: Span, failed: bool, time: Option<Timestamp>) {
@@ -315,12 +357,13 @@ impl Scanner<'_> {
                 self.index.dialect =
                     signs.into_iter().find(|(sign, _)| sign.find(record).is_some()).map(|(_, dialect)| dialect);
             }
+            self.shell_folder =
+                late_value_of(finder!("\"cwd\""), record).and_then(leading::<Lossy>).map(|folder| (*folder).into());
             let overlapping = self.pending.iter_mut().filter(|(other, _)| {
                 other.kind == Kind::Bash && !other.is_nested && !entry.is_nested && other.call.line > entry.call.line
             });
             for (other, _) in overlapping {
-                other.folder =
-                    late_value_of(finder!("\"cwd\""), record).and_then(leading::<Lossy>).map(|folder| (*folder).into());
+                other.folder.clone_from(&self.shell_folder);
             }
         }
         self.index.written.extend(written.filter(|_| !failed));
@@ -330,28 +373,18 @@ impl Scanner<'_> {
     }
 
     fn parsed(&mut self, bytes: &[u8], span: Span) -> Option<()> {
-        let mut record = Record::parse(bytes)?;
+        let Some(mut record) = Record::parse(bytes) else { return Record::is_foreign(bytes).then_some(()) };
         let is_nested = record.unnest().is_some();
         self.has_inline_subagents |=
             record.is_sidechain && record.version.as_deref().is_some_and(|version| version.starts_with("1."));
         let time = record.timestamp.as_ref().and_then(|time| time.parse().ok());
-        let mut entry = Entry {
-            key: key_of(record.uuid.as_deref().unwrap_or(&format!("{}:{}", self.file.display(), span.offset))),
-            kind: Kind::Attachment,
-            call: span,
-            result: None,
-            time: if record.message.is_some() {
-                self.note_time(time)
-            } else {
-                time.or(self.index.last_time).unwrap_or_default()
-            },
-            failed: false,
-            is_nested,
-            is_cut: false,
-            seems_to_write: false,
-            replaces_line: None,
-            folder: None,
+        let key = key_of(record.uuid.as_deref().unwrap_or(&format!("{}:{}", self.file.display(), span.offset)));
+        let settled_time = if record.message.is_some() {
+            self.note_time(time)
+        } else {
+            time.or(self.index.last_time).unwrap_or_default()
         };
+        let mut entry = Entry { is_nested, ..Entry::new(key, Kind::Attachment, span, settled_time) };
         let folder = record.cwd.as_deref().or(self.index.first_folder.as_deref()).unwrap_or("/").to_owned();
         for block in record.blocks() {
             if !block.tool_use_id.is_empty() {
