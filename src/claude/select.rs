@@ -6,7 +6,8 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use respool_sandbox::path;
 
-use super::Session;
+use super::{Catalog, Session};
+use crate::transcript::Damage;
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -36,6 +37,17 @@ impl fmt::Display for Ambiguous {
 }
 
 impl std::error::Error for Ambiguous {}
+
+impl Catalog {
+    /// `met`, and the damage that keeps a whole transcript out of every selection: the wanted work may be just there.
+    pub fn with_unreadable(&self, mut met: Vec<Damage>) -> Vec<Damage> {
+        let unreadable = self.sessions.iter().flat_map(Session::indexes).filter(|index| index.last_time.is_none());
+        met.extend(unreadable.flat_map(|index| &index.damage).chain(&self.damage).cloned());
+        met.sort();
+        met.dedup();
+        met
+    }
+}
 
 impl Selection {
     /// Whether each session is selected.

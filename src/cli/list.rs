@@ -76,9 +76,8 @@ pub fn run(environment: &Environment, arguments: Arguments) -> Result<()> {
         .filter(|(_, is_selected)| *is_selected)
         .map(|(session, _)| session)
         .collect();
-    let damage =
-        sessions.iter().flat_map(|session| session.indexes()).flat_map(|index| &index.damage).chain(&catalog.damage);
-    report_damage(&damage.cloned().collect::<Vec<_>>());
+    let damage = sessions.iter().flat_map(|session| session.indexes()).flat_map(|index| &index.damage);
+    report_damage(&catalog.with_unreadable(damage.cloned().collect()));
     let is_listed =
         |session: &&&Session| session.is_resumable() || session.indexes().any(|index| !index.entries.is_empty());
     let mut rows: Vec<Row> =

@@ -16,7 +16,7 @@ use crate::claude::Group;
 use crate::private;
 use crate::replay::{History, NoteKind, Status};
 use crate::report::folder::{self, Folder};
-use crate::report::in_place::{self, Plan, real_path};
+use crate::report::in_place::{self, Bounds, Plan, real_path};
 use crate::report::markdown::{Manifest, Outcome};
 use crate::report::recovery::{Entry, Item, OnDisk, Recovery, Request};
 use crate::report::{count, escape, paths, short_id};
@@ -110,13 +110,15 @@ fn out_folder(environment: &Environment, arguments: &Arguments) -> Result<PathBu
         return names.into_iter().find(|folder| !folder.exists()).context("no name is free");
     };
     let root = absolute(given, &environment.home)?;
+    let real = real_path(&root);
+    // `new/../old` is not there until `new` is made, and is then `old`.
+    let root = if root.iter().any(|part| part == "..") { real.clone() } else { root };
     if root.symlink_metadata().is_ok() && root.read_dir().map_or(true, |mut entries| entries.next().is_some()) {
         bail!(Usage(format!(
             "{} is not an empty folder; give --out a new one, so that nothing is overwritten",
             root.display()
         )));
     }
-    let real = real_path(&root);
     let wiped = ["/tmp", "/private/tmp", "/private/var/folders", "/dev/shm", "/run"]
         .map(PathBuf::from)
         .into_iter()
@@ -235,6 +237,7 @@ fn into_folder(scope: &Scope, request: &Request, root: &Path, arguments: &Argume
         append(&folder::log(&history))?;
         anyhow::Ok(written)
     })?;
+    let damage = scope.catalog.with_unreadable(damage);
     let mut written = written.into_iter().collect::<Result<Vec<_>>>()?;
     if let Some(error) = nothing_found(scope, request, &written) {
         if !arguments.dry_run {
@@ -368,13 +371,12 @@ fn in_place(scope: &Scope, request: &Request, arguments: &Arguments) -> Result<(
     let store =
         (!arguments.dry_run).then(|| Environment::open_store(&scope.environment.journal_folder())).transpose()?;
     let (mut written, damage) = scope.replay(|group, history| gather(scope, request, group, &history))?;
-    report_damage(&damage);
+    report_damage(&scope.catalog.with_unreadable(damage));
     nothing_found(scope, request, &written).map_or(Ok(()), Err)?;
     let selected = scope.groups.iter().flat_map(|group| &group.sessions).filter(|(_, is_selected)| *is_selected);
-    let projects: Vec<String> =
-        selected.filter_map(|(session, _)| session.folder()).map(|folder| path::canonical("/", folder)).collect();
+    let bounds = Bounds::new(selected.map(|(session, _)| *session), &scope.environment.home);
     let items = merged(written.iter_mut().flat_map(|group| std::mem::take(&mut group.recovery.files)));
-    let plans: Vec<Plan> = items.iter().map(|item| in_place::plan(item, request, &projects)).collect();
+    let plans = in_place::plans(&items, request, &bounds);
     let mut out = std::io::stdout();
     for (item, plan) in items.iter().zip(&plans).filter(|(item, _)| item.entry.on_disk != OnDisk::Same) {
         let (label, detail) = match plan {

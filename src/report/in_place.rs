@@ -1,11 +1,13 @@
 //! Putting recovered files back where they were.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use respool_sandbox::path;
 
 use super::recovery::{Content, Item, OnDisk, Request};
+use crate::claude::Session;
 use crate::private;
 use crate::replay::Status;
 use crate::transaction::{Attributes, Operation, Store};
@@ -18,30 +20,69 @@ pub enum Plan {
     Leave(&'static str),
 }
 
-/// The path with every link in its existing part followed.
+/// The path with every link in its existing part followed, and without `..`.
 pub fn real_path(path: &Path) -> PathBuf {
-    let existing = path.ancestors().find_map(|above| Some((above, above.canonicalize().ok()?)));
-    existing
-        .and_then(|(above, real)| Some(real.join(path.strip_prefix(above).ok()?).components().collect()))
-        .unwrap_or(path.into())
+    let existing =
+        path.ancestors().find_map(|above| Some((above.canonicalize().ok()?, path.strip_prefix(above).ok()?)));
+    let Some((real, rest)) = existing else { return path.into() };
+    rest.iter().fold(real, |real, part| match real.parent() {
+        above if part == ".." => above.unwrap_or(&real).into(),
+        _ => real.join(part).canonicalize().unwrap_or_else(|_| real.join(part)),
+    })
 }
 
-/// What to do with an item. `projects` are the folders that the selected sessions started in.
-pub fn plan(item: &Item, request: &Request, projects: &[String]) -> Plan {
+/// Where files are put back without being named: the projects and scratchpads of some sessions.
+pub struct Bounds<'a> {
+    projects: Vec<String>,
+    sessions: Vec<&'a str>,
+}
+
+impl<'a> Bounds<'a> {
+    pub fn new(sessions: impl Iterator<Item = &'a Session> + Clone, home: &Path) -> Bounds<'a> {
+        // A transcript says where it ran, so a home folder or the root is not taken for a project on its word.
+        let is_project = |folder: &String| {
+            path::home_of(folder) != Some(folder)
+                && !matches!(&**folder, "/" | "/home" | "/Users" | "/etc" | "/usr")
+                && !real_path(home).starts_with(real_path(Path::new(folder)))
+        };
+        let folders = sessions.clone().filter_map(Session::folder).map(|folder| path::canonical("/", folder));
+        Bounds {
+            projects: folders.filter(is_project).collect(),
+            sessions: sessions.map(|session| &*session.id).collect(),
+        }
+    }
+
+    fn holds(&self, item: &Item) -> bool {
+        let scratchpad = scratchpad_of(&item.path).filter(|(_, owner)| self.sessions.contains(owner));
+        let holds = |folder: &str| {
+            path::is_within(&item.path, folder)
+                && real_path(Path::new(&item.entry.path)).starts_with(real_path(Path::new(folder)))
+        };
+        self.projects.iter().map(String::as_str).chain(scratchpad.map(|(root, _)| root)).any(holds)
+            && !item.path.split('/').any(|part| part.eq_ignore_ascii_case(".git"))
+    }
+}
+
+/// What to do with each item.
+pub fn plans(items: &[Item], request: &Request, bounds: &Bounds) -> Vec<Plan> {
+    let mut plans: Vec<Plan> = items.iter().map(|item| plan(item, request, bounds)).collect();
+    let created: BTreeMap<&str, usize> =
+        (0..items.len()).filter(|&at| plans[at] == Plan::Create).map(|at| (&*items[at].path, at)).collect();
+    for (file, &inner) in &created {
+        for &outer in path::ancestors(file).filter_map(|folder| created.get(folder)) {
+            let earlier = if items[outer].entry.changed_at > items[inner].entry.changed_at { inner } else { outer };
+            plans[earlier] = Plan::Leave("a later file or folder took its place");
+        }
+    }
+    plans
+}
+
+fn plan(item: &Item, request: &Request, bounds: &Bounds) -> Plan {
     let target = Path::new(&item.entry.path);
     let is_named = request.paths.iter().any(|named| named.is_exactly(&item.path));
     let is_in_named_folder = request.paths.iter().any(|named| path::is_within(&item.path, &named.full));
-    // A transcript says where it ran, so a home folder or the root is not taken for a project on its word.
-    let is_project = |folder: &&str| {
-        path::home_of(folder) != Some(folder)
-            && folder.matches('/').count() > usize::from(matches!(*folder, "/" | "/home" | "/Users" | "/etc" | "/usr"))
-    };
-    let own_scratchpad = scratchpad_of(&item.path).map(|(root, _)| root);
-    let holds = |folder: &str| {
-        path::is_within(&item.path, folder) && real_path(target).starts_with(real_path(Path::new(folder)))
-    };
-    let is_inside = projects.iter().map(String::as_str).filter(is_project).chain(own_scratchpad).any(holds)
-        && !item.path.contains("/.git/");
+    // The end of a path, such as `config`, also fits files that the user never thought of.
+    let is_named_in_full = request.paths.iter().any(|named| named.full == item.path);
     match () {
         _ if item.entry.on_disk == OnDisk::Same => Plan::Leave("already as recovered"),
         _ if matches!(item.content, Content::None) => {
@@ -57,7 +98,9 @@ pub fn plan(item: &Item, request: &Request, projects: &[String]) -> Plan {
         _ if item.entry.deleted && !is_named && !is_in_named_folder => {
             Plan::Leave("deleted by the session; name it, or use --undo")
         }
-        _ if !is_inside && !is_named => Plan::Leave("outside the project; name it to put it back"),
+        _ if !is_named_in_full && !bounds.holds(item) => {
+            Plan::Leave("outside the project; give its whole path to put it back")
+        }
         _ if item.entry.on_disk == OnDisk::Missing => Plan::Create,
         _ => Plan::Replace,
     }

@@ -12,7 +12,7 @@ use super::moment::{Moment, Point};
 use super::paths::{Named, outside_worktree};
 use super::snapshot::Snapshot;
 use crate::claude::{Group, Layout, surviving_files};
-use crate::replay::{Cause, Destroyed, FileHistory, History, Status, Version};
+use crate::replay::{Cause, Destroyed, FileHistory, History, NoteKind, Status, Version};
 use crate::transcript::scratchpad_of;
 
 #[derive(Default)]
@@ -98,6 +98,13 @@ fn item(history: &History, path: &str, index: usize, point: Point) -> Item {
         versions[..=index].iter().rfind(|version| version.cause != Cause::Doubted).unwrap_or(&versions[index]);
     let (origin, spelled) = (&history.steps[changed.step].origin, history.spellings.of(path));
     let link = versions[index].link();
+    // A note gives only the start of a long call, and the command that can make a lost file again may come later.
+    let maker = (snapshot.status == Status::Lost).then(|| {
+        let notes = history.notes.iter().skip(history.notes.partition_point(|note| note.step < changed.step));
+        let commands = notes.take_while(|note| note.step == changed.step).filter(|note| note.kind == NoteKind::Skipped);
+        let is_news = |command: &&String| !snapshot.notes.iter().any(|note| note.contains(*command));
+        commands.map(|note| &note.subject).filter(is_news).find(|command| command.contains(path::name(path)))
+    });
     let entry = Entry {
         on_disk: if link
             .is_some_and(|target| Path::new(&spelled).read_link().is_ok_and(|held| held == Path::new(target)))
@@ -118,6 +125,7 @@ fn item(history: &History, path: &str, index: usize, point: Point) -> Item {
         notes: snapshot
             .notes
             .into_iter()
+            .chain(maker.flatten().map(|command| format!("the command that names it is `{command}`")))
             .chain(outside_worktree(path).map(|twin| format!("it was in a worktree, where it stood for {twin}")))
             .collect(),
     };
@@ -223,7 +231,7 @@ impl Request {
                 let commands = history
                     .notes
                     .iter()
-                    .filter(|note| note.step == destroyed.step && note.kind == crate::replay::NoteKind::Destructive);
+                    .filter(|note| note.step == destroyed.step && note.kind == NoteKind::Destructive);
                 let command = match (destroyed.loss, commands.map(|note| note.subject.as_str()).collect::<Vec<_>>()) {
                     (Loss::Rewound, _) => "a rewind of the conversation".into(),
                     (_, commands) if (1..4).contains(&commands.len()) => commands.join("; "),
