@@ -218,7 +218,8 @@ impl Runner for Jail {
             super::screen::screen(script)?;
         }
         process.channel.get_mut().deadline = Instant::now() + self.settings.time_limit;
-        process.send(&Message::new("run", &script.settings, script.source.clone())).map_err(describe)?;
+        let verb = if process.is_confined { "run" } else { "run-unconfined" };
+        process.send(&Message::new(verb, &script.settings, script.source.clone())).map_err(describe)?;
         loop {
             let message = process.receive().map_err(describe)?;
             if message.verb == "ended" {

@@ -13,7 +13,7 @@ pub(super) fn screen(script: &Script) -> Result<(), String> {
     if script.program != Program::Python {
         return refuse("is not Python");
     }
-    for found in regex!(r"\bfrom\s+([\w.]+)\s+import\b.*|\bimport\s+([\w., \t]+)").captures_iter(&source) {
+    for found in regex!(r"\bfrom\s+([\w.]+)\s+import\b[^;\n]*|\bimport\s+([\w., \t]+)").captures_iter(&source) {
         let mut names = found
             .iter()
             .skip(1)

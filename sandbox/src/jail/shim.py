@@ -365,8 +365,9 @@ def replace_system() -> None:
     }
     # Python 3.9's pathlib keeps these in a class, where a plain function would become a method.
     vars(os).update({name: partial(function) for name, function in replacements.items()})
-    for name in ("sendfile", "copy_file_range"):
-        vars(os).pop(name, None)
+    for name in ("sendfile", "copy_file_range", "mkfifo", "mknod"):
+        if vars(os).pop(name, None):
+            os.__all__.remove(name)
     vars(os.path).update(realpath=real_path)
     vars(builtins).update(open=open_file, exit=sys.exit, quit=sys.exit)
     vars(io).update(open=partial(open_file))
@@ -473,6 +474,16 @@ def audit(event: str, _: Any) -> None:
         leave("refuse", f"it starts a program, or uses the network or a database ({event})")
 
 
+def audit_unconfined(event: str, arguments: Any) -> None:
+    """With no sandbox, stops the ways to real files and processes that are not replaced here. It is no guarantee."""
+    if event == "open":
+        is_import = os.path.normpath(str(arguments[0])).startswith(f"{library}/") and arguments[1] == "r"
+        if not is_import:
+            leave("refuse", "without a sandbox, a script is not run if it opens a real file")
+    elif event.startswith("os.") and event not in ("os.listdir", "os.walk"):
+        leave("refuse", f"without a sandbox, a script is not run if it uses `{event}`")
+
+
 def run(settings: dict[str, Any], source: bytes) -> NoReturn:
     global folder
     folder, file, module = settings["folder"], settings["file"], settings["mode"]
@@ -538,7 +549,9 @@ def start() -> NoReturn:
     replace_system()
     __import__("pathlib")
     outbox.clear()
-    _, settings, source = serve(bytes.fromhex(sys.argv[1])) if sys.argv[1:] else receive()
+    verb, settings, source = serve(bytes.fromhex(sys.argv[1])) if sys.argv[1:] else receive()
+    if verb == "run-unconfined":
+        sys.addaudithook(audit_unconfined)
     run(json.loads(settings), source)
 
 
