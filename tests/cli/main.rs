@@ -2,7 +2,12 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod damaged;
 mod home;
+mod lost_files;
+mod moments;
+mod out_folder;
 mod recording;
 mod recordings;
+mod scripts;
 mod session;

@@ -121,10 +121,13 @@ impl Session {
 
     /// As for a large file, the result does not repeat the original.
     pub fn edit(&mut self, name: &str, old: &str, new: &str) -> String {
+        self.edit_of(name, None, old, new)
+    }
+
+    pub fn edit_of(&mut self, name: &str, original: Option<&str>, old: &str, new: &str) -> String {
         let path = self.path(name);
         let input = json!({"file_path": path, "old_string": old, "new_string": new, "replace_all": false});
-        let details =
-            json!({"filePath": path, "oldString": old, "newString": new, "originalFile": null, "replaceAll": false});
+        let details = json!({"filePath": path, "oldString": old, "newString": new, "originalFile": original, "replaceAll": false});
         self.step("Edit", input, &format!("The file {path} has been updated successfully."), details)
     }
 

@@ -1,0 +1,199 @@
+//! Ways in which people have really lost files.
+
+use serde_json::json;
+
+use crate::home::{Home, stdout_of};
+use crate::recording::EVERY_SESSION;
+use crate::session::{KILN, Session, assert_has, stderr_of};
+
+#[test]
+fn a_reboot_emptied_the_scratchpad() {
+    let (home, mut session) = (Home::new(), Session::new("a", KILN));
+    let (pad, script) = (session.scratchpad(&home), "print(\"$HOME `é` \\n\")  \n\n\tpass\n");
+    session.bash(&format!("cat > {pad}/gen.py <<'EOF'\n{script}EOF"), "");
+    session.bash(&format!("cd {pad} && ffmpeg -loglevel error -i in.mov clip.mp4"), "");
+    session.save(&home);
+    let recovered = home.recover(&EVERY_SESSION);
+    recovered.assert_file("gen.py", "replayed-unverified", script);
+    assert_eq!(recovered.named("gen.py")["out"], format!("{}/gen.py", session.id));
+    let clip = recovered.named("clip.mp4");
+    assert_eq!((&clip["status"], &clip["out"]), (&json!("lost"), &json!(null)));
+    assert_has(&clip["notes"], "ffmpeg -loglevel error -i in.mov clip.mp4");
+}
+
+#[test]
+fn a_resume_made_the_scratchpad_again_empty() {
+    let (home, mut session) = (Home::new(), Session::new("a", KILN));
+    let pad = session.scratchpad(&home);
+    for name in ["a", "b", "c"] {
+        session.write(&format!("{pad}/{name}"), name);
+    }
+    session.save(&home);
+    std::fs::create_dir_all(&pad).unwrap();
+    assert_has(home.succeed(&["list"]), "0 of 3 on disk");
+    let recovered = home.recover(&["--session", "a", "--missing"]);
+    for name in ["a", "b", "c"] {
+        recovered.assert_file(name, "replayed-unverified", name);
+        assert_eq!(recovered.named(name)["on_disk"], "missing");
+    }
+}
+
+#[test]
+fn a_windows_or_relocated_scratchpad_was_swept() {
+    for (folder, pad) in [
+        (r"C:\kiln", r"C:\Users\Ida\AppData\Local\Temp\claude\C--kiln\ID\scratchpad\notes\a.md"),
+        (KILN, "/mnt/fast/claude-501/-home-ida-kiln/ID/scratchpad/notes/a.md"),
+    ] {
+        let mut session = Session::new("a", folder);
+        let path = pad.replace("ID", &session.id);
+        session.write(&path, "cone 6\n");
+        session.edit(&path, "6", "10");
+        let (_home, recovered) = session.recover(&[]);
+        recovered.assert_file(&path, "replayed-unverified", "cone 10\n");
+        assert_eq!(recovered.named(&path)["out"], format!("{}/notes/a.md", session.id));
+    }
+}
+
+#[test]
+fn a_checkout_erased_edits_and_a_later_read_does_not_hide_them() {
+    let mut session = Session::new("a", KILN);
+    session.bash("echo v1 > glaze.txt", "");
+    session.edit_of("glaze.txt", Some("v1\n"), "v1", "v2");
+    let checkout = session.bash("git checkout -- .", "");
+    session.read("glaze.txt", "v0\n");
+    let (home, recovered) = session.recover(&[]);
+    recovered.assert_file("glaze.txt", "checkpoint-verified", "v0\n");
+    assert_eq!(recovered.discarded_texts(), ["v2\n"]);
+    assert_has(recovered.report(), &format!("respool recover --undo {checkout} --in-place"));
+    for flag in ["--before", "--undo"] {
+        home.recover(&[flag, &checkout]).assert_file("glaze.txt", "replayed-unverified", "v2\n");
+    }
+}
+
+#[test]
+fn a_reset_in_one_session_killed_the_work_of_another() {
+    let mut editor = Session::new("a", KILN);
+    editor.read("review.mjs", "let n = 1;\n");
+    editor.edit("review.mjs", "1", "2");
+    let mut resetter = Session::starting("b", KILN, "2026-03-02T11:00:00Z");
+    resetter.bash("git reset --hard", "HEAD is now at 1a2b3c4 Start");
+    let home = editor.home();
+    resetter.save(&home);
+    let recovered = home.recover(&["--session", "a"]);
+    assert_eq!(recovered.discarded_texts(), ["let n = 2;\n"]);
+    assert_has(recovered.report(), "`git reset --hard` in session `b0000000`");
+}
+
+#[test]
+fn files_were_reverted_by_nothing_on_record() {
+    let home = Home::new();
+    let mut session = Session::new("a", home.join("kiln").to_str().unwrap());
+    for name in ["seen_again.txt", "not_seen_again.txt"] {
+        home.write(&format!("kiln/{name}"), "old\n");
+        session.read(name, "old\n");
+        session.edit_of(name, Some("old\n"), "old", "new");
+    }
+    session.read("seen_again.txt", "old\n");
+    session.save(&home);
+    let recovered = home.recover(&["--session", "a", "--missing"]);
+    recovered.assert_file("not_seen_again.txt", "replayed-unverified", "new\n");
+    assert_eq!(recovered.named("not_seen_again.txt")["on_disk"], "differs");
+    assert_eq!(recovered.discarded_texts(), ["new\n"]);
+}
+
+#[test]
+fn the_home_folder_is_gone_and_a_backup_is_elsewhere() {
+    let mut session = Session::new("a", KILN);
+    session.write("a.txt", "kept\n");
+    let (backup, home) = (session.home(), Home::new());
+    std::fs::remove_dir_all(home.join(".claude")).unwrap();
+    assert_has(stderr_of(&home, &["list"], 1), "--claude-dir");
+    for (flag, folder) in [("--claude-dir", ".claude"), ("--projects-dir", ".claude/projects")] {
+        let recovered = home.recover(&["--session", "a", flag, backup.join(folder).to_str().unwrap()]);
+        recovered.assert_file("a.txt", "replayed-unverified", "kept\n");
+    }
+    assert_has(stdout_of(home.command(&["list"]).env("CLAUDE_CONFIG_DIR", backup.join(".claude"))), "a0000000");
+}
+
+#[test]
+fn one_edit_of_a_long_file_cannot_apply() {
+    let text: String = (1..=6000).map(|number| format!("line {number};\n")).collect();
+    let mut first = Session::new("a", KILN);
+    first.write("big.js", &text);
+    let mut second = Session::starting("b", KILN, "2026-03-03T10:00:00Z");
+    second.edit("big.js", "line 7;", "seven;");
+    let good = text.replace("line 7;", "seven;");
+    second.read("big.js", &good);
+    let mut third = Session::starting("c", KILN, "2026-03-04T10:00:00Z");
+    let misfit = third.edit("big.js", "typed by hand", "changed");
+    third.edit("big.js", "line 9;", "nine;");
+    let home = first.home();
+    second.save(&home);
+    third.save(&home);
+    let recovered = home.recover(&["--session", "a"]);
+    let entry = recovered.named("big.js");
+    assert_eq!(entry["status"], "partial");
+    assert_has(&entry["notes"], &format!("(step {misfit})"));
+    assert_has(&entry["notes"], &format!("--before {misfit}"));
+    let earlier = home.recover(&["--before", &misfit]);
+    assert!(earlier.text_of(earlier.named("big.js")) == good);
+}
+
+#[test]
+fn a_file_was_only_read_and_then_removed() {
+    let mut session = Session::new("a", KILN);
+    session.read("go.mod", "module kiln\n\ngo 1.24\n");
+    let removal = session.bash("rm go.mod go.sum", "");
+    let (home, recovered) = session.recover(&[]);
+    recovered.assert_file("go.mod", "checkpoint-verified", "module kiln\n\ngo 1.24\n");
+    assert_eq!(recovered.named("go.mod")["out"], "_deleted/home/ida/kiln/go.mod");
+    recovered.assert_file("go.sum", "lost", "");
+    home.recover(&["--undo", &removal]).assert_file("go.mod", "checkpoint-verified", "module kiln\n\ngo 1.24\n");
+}
+
+#[test]
+fn a_subagents_worktree_was_cleaned_up() {
+    let session = Session::new("a", KILN);
+    let mut agent = session.subagent("a1");
+    agent.read(".claude/worktrees/w1/src/fire.rs", "fn low() {}\n");
+    agent.edit(".claude/worktrees/w1/src/fire.rs", "low", "high");
+    let home = session.home();
+    agent.save(&home);
+    let recovered = home.recover(&["/home/ida/kiln/src/fire.rs"]);
+    recovered.assert_file("src/fire.rs", "replayed-unverified", "fn high() {}\n");
+    assert_has(&recovered.named("src/fire.rs")["notes"], "/home/ida/kiln/src/fire.rs");
+}
+
+#[test]
+fn edits_on_a_rewound_branch_are_versions() {
+    let mut session = Session::new("a", KILN);
+    session.write("plan.txt", "one\ntwo\n");
+    let fork = session.parent.clone();
+    session.prompt("Shout the first");
+    let abandoned = session.edit("plan.txt", "one", "ONE");
+    session.parent = fork;
+    session.prompt("No, the second");
+    session.edit("plan.txt", "two", "TWO");
+    session.read("plan.txt", "one\nTWO\n");
+    let (home, recovered) = session.recover(&[]);
+    recovered.assert_file("plan.txt", "checkpoint-verified", "one\nTWO\n");
+    assert_eq!(recovered.discarded_texts(), ["ONE\ntwo\n"]);
+    home.recover(&["--at", &abandoned]).assert_file("plan.txt", "replayed-unverified", "ONE\ntwo\n");
+}
+
+#[test]
+fn an_edit_with_lf_applies_to_a_crlf_file() {
+    let mut session = Session::new("a", KILN);
+    session.bash(r"printf 'one\r\ntwo\r\n' > run.bat", "");
+    session.edit("run.bat", "one\ntwo", "one\nand\ntwo");
+    session.read("run.bat", "one\nand\ntwo\n");
+    session.recover(&[]).1.assert_file("run.bat", "checkpoint-verified", "one\r\nand\r\ntwo\r\n");
+}
+
+#[test]
+fn a_file_known_only_from_read_is_not_called_byte_exact() {
+    let mut session = Session::new("a", KILN);
+    session.read("run.bat", "one\ntwo\n");
+    let (_home, recovered) = session.recover(&["run.bat"]);
+    assert_has(recovered.report(), "CRLF");
+}
