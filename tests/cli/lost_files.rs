@@ -88,17 +88,18 @@ fn a_reset_in_one_session_killed_the_work_of_another() {
 fn files_were_reverted_by_nothing_on_record() {
     let home = Home::new();
     let mut session = Session::new("a", home.join("kiln").to_str().unwrap());
-    for name in ["seen_again.txt", "not_seen_again.txt"] {
+    for (name, original) in [("seen_again.txt", Some("old\n")), ("large.txt", None), ("not_seen_again.txt", None)] {
         home.write(&format!("kiln/{name}"), "old\n");
         session.read(name, "old\n");
-        session.edit_of(name, Some("old\n"), "old", "new");
+        session.edit_of(name, original, "old", "new");
     }
     session.read("seen_again.txt", "old\n");
+    session.read("large.txt", "old\n");
     session.save(&home);
     let recovered = home.recover(&["--session", "a", "--missing"]);
     recovered.assert_file("not_seen_again.txt", "replayed-unverified", "new\n");
     assert_eq!(recovered.named("not_seen_again.txt")["on_disk"], "differs");
-    assert_eq!(recovered.discarded_texts(), ["new\n"]);
+    assert_eq!(recovered.discarded_texts(), ["new\n"; 2]);
 }
 
 #[test]
