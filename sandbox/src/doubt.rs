@@ -31,8 +31,8 @@ pub struct Doubt(Arc<Reason>);
 struct Reason {
     kind: DoubtKind,
     note: String,
-/// Of the kind and the note, to find repeats quickly.
-digest: u64,
+    /// Of the kind and the note, to find repeats quickly.
+    digest: u64,
     step: usize,
     active: AtomicBool,
 }
@@ -42,8 +42,8 @@ impl Doubt {
     pub fn new(kind: DoubtKind, step: usize, note: impl Into<String>) -> Doubt {
         let active = !matches!(kind, DoubtKind::Unchanged | DoubtKind::Presumed | DoubtKind::Remark);
         let note = note.into();
-let digest = foldhash::fast::FixedState::default().hash_one((kind as u8, &note));
-Doubt(Arc::new(Reason { kind, note, digest, step, active: active.into() }))
+        let digest = foldhash::fast::FixedState::default().hash_one((kind as u8, &note));
+        Doubt(Arc::new(Reason { kind, note, digest, step, active: active.into() }))
     }
 
     /// Its sort.
@@ -84,9 +84,7 @@ pub struct Taint(Vec<Doubt>);
 impl Taint {
     /// Adds one, unless the same has been said already.
     pub fn add(&mut self, doubt: Doubt) {
-        let repeats = |known: &Doubt| {
-            *known == doubt || known.0.digest == doubt.0.digest && known.is_active()
-        };
+        let repeats = |known: &Doubt| *known == doubt || known.0.digest == doubt.0.digest && known.is_active();
         if !self.0.iter().any(repeats) {
             self.0.push(doubt);
         }
@@ -95,16 +93,19 @@ impl Taint {
     /// Adds all of another's.
     pub fn merge(&mut self, other: &Taint) {
         match (self.0.len(), other.0.len()) {
-(0, _) => self.0.clone_from(&other.0),
-(_, 0..=8) => other.iter().for_each(|doubt| self.add(doubt.clone())),
-_ => self.merge_all([other]), } }
+            (0, _) => self.0.clone_from(&other.0),
+            (_, 0..=8) => other.iter().for_each(|doubt| self.add(doubt.clone())),
+            _ => self.merge_all([other]),
+        }
+    }
 
-/// Adds all of many others', in time that grows only with their number.
-pub(crate) fn merge_all<'a>(&mut self, others: impl IntoIterator<Item = &'a Taint>) {
-let identity = |doubt: &Doubt| if doubt.is_active() { doubt.0.digest } else { Arc::as_ptr(&doubt.0).addr() as u64 };
-let mut seen: foldhash::HashSet<u64> = self.iter().map(identity).collect();
-self.0.extend(others.into_iter().flat_map(Taint::iter).filter(|doubt| seen.insert(identity(doubt))).cloned());
-}
+    /// Adds all of many others', in time that grows only with their number.
+    pub(crate) fn merge_all<'a>(&mut self, others: impl IntoIterator<Item = &'a Taint>) {
+        let identity =
+            |doubt: &Doubt| if doubt.is_active() { doubt.0.digest } else { Arc::as_ptr(&doubt.0).addr() as u64 };
+        let mut seen: foldhash::HashSet<u64> = self.iter().map(identity).collect();
+        self.0.extend(others.into_iter().flat_map(Taint::iter).filter(|doubt| seen.insert(identity(doubt))).cloned());
+    }
 
     /// Whether any is active.
     pub fn is_doubtful(&self) -> bool {

@@ -178,12 +178,15 @@ impl Complaints {
 
     /// Whether the record shows that `command` is not installed.
     pub fn is_not_found(&self, command: &str) -> bool {
-        let spellings = [
-            format!(" {command}: command not found"),
-            format!("not found: {command}"),
-            format!(" {command}: not found"),
-        ];
-        self.by("").any(|line| spellings.iter().any(|spelling| line.ends_with(spelling)))
+        let spellings = || {
+            [
+                format!(" {command}: command not found"),
+                format!("not found: {command}"),
+                format!(" {command}: not found"),
+            ]
+        };
+        self.by("")
+            .any(|line| line.contains("not found") && spellings().iter().any(|spelling| line.ends_with(spelling)))
     }
 
     /// Whether the record shows `command` rejecting its options or its script.

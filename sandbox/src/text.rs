@@ -65,6 +65,11 @@ pub enum Piece {
 }
 
 impl Piece {
+    /// Whether it is a gap that nothing has filled.
+    fn is_open(&self) -> bool {
+        matches!(self, Piece::Gap(gap) if gap.0.1.get().is_none())
+    }
+
     /// A new gap.
     pub fn gap(extent: Extent) -> Piece {
         Piece::Gap(Gap(Arc::new((extent, OnceLock::new()))))
@@ -136,7 +141,7 @@ impl Text {
 
     /// The same with filled gaps replaced, and neighbouring known pieces joined.
     pub fn resolved(&self) -> Text {
-        if matches!(self.pieces[..], [] | [Piece::Known(_)]) {
+        if self.is_resolved() {
             return self.clone();
         }
         let mut result = Text { pieces: Vec::new(), taint: self.taint.clone() };
@@ -172,13 +177,25 @@ impl Text {
             [Piece::Known(bytes)] => Some(bytes.clone()),
             _ => None,
         };
+        if self.pieces.iter().any(Piece::is_open) {
+            return None;
+        }
         only(&self.pieces).or_else(|| only(&self.resolved().pieces))
     }
 
     /// All of its bytes, if it has no gap and no active doubt.
     pub fn sure_bytes(&self) -> Option<Bytes> {
+        if self.is_resolved() {
+            return self.bytes().filter(|_| !self.taint.is_doubtful());
+        }
         let resolved = self.resolved();
         resolved.bytes().filter(|_| !resolved.taint.is_doubtful())
+    }
+
+    fn is_resolved(&self) -> bool {
+        let is_known = |piece: &Piece| matches!(piece, Piece::Known(_));
+        self.pieces.iter().all(|piece| is_known(piece) || piece.is_open())
+            && !self.pieces.windows(2).any(|pair| pair.iter().all(is_known))
     }
 
     /// Its known stretches.

@@ -151,7 +151,9 @@ fn replace(bytes: &[u8], edit: &Edit, curls: bool) -> Option<Vec<u8>> {
     let has_returns = memchr::memchr(b'\r', bytes).is_some();
     let mut spans = if has_returns { Vec::new() } else { find(bytes, edit.old.as_bytes()) };
     for straightens in [false, true] {
-        if spans.is_empty() && (straightens || has_returns) {
+        let may_help =
+            || if straightens { bytes.contains_str(b"\xe2\x80") || !edit.old.is_ascii() } else { has_returns };
+        if spans.is_empty() && may_help() {
             let (text, origins) = normalised(bytes, straightens);
             spans = find(&text, &normalised(edit.old.as_bytes(), straightens).0)
                 .into_iter()

@@ -99,7 +99,12 @@ impl History {
     }
 
     fn take_write(&mut self, change: &Change, events: &[Event], step: usize) {
-        let Some(new) = Version::of(&change.after, step, Cause::Step) else { return };
+        let after = if let (Node::File(_) | Node::Link(_), Node::Folder(_)) = (&change.before, &change.after) {
+            &Node::Absent
+        } else {
+            &change.after
+        };
+        let Some(new) = Version::of(after, step, Cause::Step) else { return };
         let deleted = events.iter().rev().find_map(|event| match event {
             Event::Destroyed { path, file, loss: Loss::Deleted } if *path == change.path && new.is_absent() => {
                 Some(file)

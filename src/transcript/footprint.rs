@@ -54,8 +54,8 @@ impl Footprint {
                 recorded: &Recorded::default(),
             });
             // Everything there is due to vanish anyway, and nearly every session has some file there.
-let disturbed = reach.disturbed.iter().filter(|place| !place.ends_with("/tmp"));
-let changed = reach.written.iter().chain(disturbed).map(|place| (place, true));
+            let disturbed = reach.disturbed.iter().filter(|place| !place.ends_with("/tmp"));
+            let changed = reach.written.iter().chain(disturbed).map(|place| (place, true));
             changed
                 .chain(reach.read.iter().map(|place| (place, false)))
                 .for_each(|(place, writes)| self.add_place(place, writes));

@@ -307,3 +307,13 @@ fn huge_output_ends() {
     assert_ends_at_a_limit("echo {1..9999}{1..9999}{1..9999} > out");
     assert_ends_at_a_limit("x=0123456789; while true; do x=$x$x; done; echo $x > out");
 }
+
+#[test]
+fn seq_and_printf_state_their_limits() {
+    for command in ["seq 1 99999999999 > out", "printf '%9999999999s' x > out"] {
+        let mut session = Session::new("a", KILN);
+        session.bash(command, "");
+        let (_home, recovered) = session.recover(&[]);
+        assert_has(std::fs::read_to_string(recovered.out.join("replay-log.tsv")).unwrap(), "more than");
+    }
+}

@@ -198,3 +198,27 @@ fn a_file_known_only_from_read_is_not_called_byte_exact() {
     let (_home, recovered) = session.recover(&["run.bat"]);
     assert_has(recovered.report(), "CRLF");
 }
+
+#[test]
+fn a_checkout_erased_edits_and_a_later_read_does_not_hide_them_without_original_file() {
+    let mut session = Session::new("a", KILN);
+    session.bash("echo v1 > glaze.txt", "");
+    session.edit("glaze.txt", "v1", "v2");
+    let checkout = session.bash("git checkout -- .", "");
+    session.read("glaze.txt", "v0\n");
+    let (home, recovered) = session.recover(&[]);
+    recovered.assert_file("glaze.txt", "checkpoint-verified", "v0\n");
+    assert_eq!(recovered.discarded_texts(), ["v2\n"]);
+    assert_has(recovered.report(), &format!("respool recover --undo {checkout} --in-place"));
+    for flag in ["--before", "--undo"] {
+        home.recover(&[flag, &checkout]).assert_file("glaze.txt", "replayed-unverified", "v2\n");
+    }
+}
+
+#[test]
+fn a_file_that_a_folder_replaced_is_deleted() {
+    let mut session = Session::new("a", KILN);
+    session.write("x", "file\n");
+    session.bash("rm x; mkdir x; echo inner > x/a", "");
+    assert_eq!(session.recover(&[]).1.named("x")["deleted"], true);
+}

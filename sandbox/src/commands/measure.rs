@@ -155,10 +155,10 @@ pub(super) fn seq(shell: &mut Shell, arguments: &[String]) -> Flow {
     };
     let count = ((last - first) / step + 1e-9).floor() + 1.0;
     // BSD seq counts down by itself, and ends with the separator.
-    if count > MAX_NUMBERS
-        || shell.is_bsd() && (count < 1.0 || options.has("s") || step.fract() != 0.0)
-        || !options.operands.is_empty()
-    {
+    if count > MAX_NUMBERS {
+        return unsupported("a `seq` of more than 5,000,000 numbers");
+    }
+    if shell.is_bsd() && (count < 1.0 || options.has("s") || step.fract() != 0.0) || !options.operands.is_empty() {
         return unsupported("this use of `seq`");
     }
     let decimals = |text: &String| text.split_once('.').map_or(0, |(_, digits)| digits.len().min(15));

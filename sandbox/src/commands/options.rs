@@ -25,7 +25,9 @@ impl Options {
 
     fn read(arguments: &[String], spec: &'static str, stops_at_operand: bool) -> Flow<Options> {
         let find = |spelling: &str| {
-            let found = spec.split_ascii_whitespace().find_map(|entry| {
+            let has_letter =
+                |entry: &&str| spelling.bytes().next().is_some_and(|letter| entry.bytes().any(|byte| byte == letter));
+            let found = spec.split_ascii_whitespace().filter(has_letter).find_map(|entry| {
                 let mut names = entry.trim_end_matches(['=', '?']).split('|');
                 let first = names.clone().next()?;
                 names.any(|name| name == spelling).then_some((first, entry.ends_with('='), entry.ends_with('?')))

@@ -169,7 +169,8 @@ impl Conversion {
             Some(letter) if width <= MAX_WIDTH && precision.unwrap_or(0) <= 4096 => {
                 Ok((Conversion { flags, width, precision, letter }, chars.as_str()))
             }
-            _ => unsupported("this format"),
+            Some(_) => unsupported(format!("a width of more than {MAX_WIDTH} or a precision of more than 4096")),
+            None => unsupported("this format"),
         }
     }
 

@@ -264,6 +264,10 @@ impl Git<'_, '_> {
 pub(crate) fn is_ignored(vfs: &crate::Vfs, root: &str, file: &str) -> Option<bool> {
     let relative = path::relative(file, root)?;
     let matches = |source: &str| {
+        let literals = source.split(['[', '\\']).next().unwrap_or(source).split(['*', '?', '/']);
+        if !literals.into_iter().all(|literal| relative.contains(literal)) {
+            return false;
+        }
         let pattern = Pattern::new(source.trim_matches('/').trim_start_matches("**/"));
         let mut candidates: Box<dyn Iterator<Item = &str>> =
             match source.trim_end_matches('/').trim_start_matches("**/").contains('/') {

@@ -105,6 +105,7 @@ impl Git<'_, '_> {
                     let vfs = &mut self.shell.sandbox.vfs;
                     loss.into_iter().for_each(|loss| vfs.report_loss(&file, loss));
                     vfs.cast_doubt(&file, &doubt);
+                    vfs.start_afresh(&file);
                 }
             }
         }

@@ -120,7 +120,7 @@
     chmod: (name, mode) => void ask("chmod", name, (typeof mode === "string" ? parseInt(mode, 8) : mode) & 0o100 ? "x" : ""),
     readdir(name, options) {
       if (named(options).recursive) leave("refuse", "it lists a folder recursively");
-      const names = ask("list", name).data.toString().split("\0").filter(Boolean);
+      const names = ask("list", name).data.toString().split("\0").filter(Boolean).map((listed) => listed.slice(1));
       return named(options).withFileTypes ? names.map((inner) => ({ name: inner, ...status("lstat", path.join(name, inner)) })) : names;
     },
   };

@@ -33,6 +33,8 @@ ModuleSpec = type(os.__spec__)
 outbox: list[bytes] = []
 folder = "/"
 handles: dict[int, Handle] = {}
+# Answers about names hold until the script changes something.
+remembered: dict[tuple[str, str], tuple[str, str, bytes]] = {}
 
 
 def post(verb: str, subject: str = "", data: bytes = b"") -> None:
@@ -64,8 +66,16 @@ def ask(verb: str, path: Any, data: bytes = b"") -> tuple[str, bytes]:
         for handle in list(handles.values()):
             handle.sync()
     name = handles[path].path if isinstance(path, int) else os.fsdecode(path)
-    post(verb, name and os.path.join(folder, name), data)
-    answer, subject, content = receive()
+    key = verb, name and os.path.join(folder, name)
+    reply = remembered.get(key)
+    if reply is None:
+        post(*key, data)
+        reply = receive()
+        if verb in ("stat", "lstat", "peek", "list"):
+            remembered[key] = reply
+        elif verb != "read":
+            remembered.clear()
+    answer, subject, content = reply
     if answer != "ok":
         code = getattr(errno, answer)
         raise OSError(code, os.strerror(code), path if isinstance(path, int) else os.fspath(path))
@@ -255,20 +265,27 @@ def real_path(path: Any, **_: Any) -> str:
 
 
 class Entry:
-    def __init__(self, parent: str, name: str) -> None:
-        self.name, self.path = name, os.path.join(parent, name)
+    def __init__(self, parent: str, listed: str) -> None:
+        self.kind, self.name, self.parent = listed[0], listed[1:], parent
+
+    @property
+    def path(self) -> str:
+        return os.path.join(self.parent, self.name)
 
     def stat(self, follow_symlinks: bool = True) -> Status:
         return Status(self.path, follow_symlinks)
 
     def is_dir(self, follow_symlinks: bool = True) -> bool:
-        return os.path.isdir(self.path) and (follow_symlinks or not self.is_symlink())
+        return self.kind == "d" or self.kind != "f" and self.is_like(os.path.isdir, follow_symlinks)
 
     def is_file(self, follow_symlinks: bool = True) -> bool:
-        return os.path.isfile(self.path) and (follow_symlinks or not self.is_symlink())
+        return self.kind == "f" or self.kind != "d" and self.is_like(os.path.isfile, follow_symlinks)
+
+    def is_like(self, test: Function, follow_symlinks: bool) -> bool:
+        return test(self.path) and (follow_symlinks or not self.is_symlink())
 
     def is_symlink(self) -> bool:
-        return os.path.islink(self.path)
+        return self.kind not in "df" and os.path.islink(self.path)
 
     def is_junction(self) -> bool:
         return False
@@ -279,7 +296,7 @@ class Entry:
 
 class Entries:
     def __init__(self, path: Any = ".") -> None:
-        self.entries = iter([Entry(os.fspath(path), name) for name in list_folder(path)])
+        self.entries = iter([Entry(os.fspath(path), name) for name in listing(path)])
 
     def __iter__(self) -> Iterator[Entry]:
         return self
@@ -296,8 +313,13 @@ class Entries:
     __exit__ = close
 
 
-def list_folder(path: Any = ".") -> list[str]:
+def listing(path: Any) -> list[str]:
+    """Each name after a letter: d for a folder, f for a file, ? for anything else."""
     return [name for name in ask("list", path)[1].decode().split("\0") if name]
+
+
+def list_folder(path: Any = ".") -> list[str]:
+    return [name[1:] for name in listing(path)]
 
 
 def change_folder(path: Any) -> None:
@@ -548,6 +570,7 @@ def start() -> NoReturn:
     del sys.path[0]
     replace_system()
     __import__("pathlib")
+    __import__("glob")
     outbox.clear()
     verb, settings, source = serve(bytes.fromhex(sys.argv[1])) if sys.argv[1:] else receive()
     if verb == "run-unconfined":

@@ -18,6 +18,12 @@ pub(crate) fn launched<'a>(name: &'a str, arguments: &'a [String]) -> (&'a str, 
     interpreter.map_or((name, arguments), |at| (&arguments[at], &arguments[at + 1..]))
 }
 
+/// Whether a program, with these arguments, is known to change no file and to add none.
+pub(crate) fn only_reads(name: &str, arguments: &[String]) -> bool {
+    let effect = table::effect(name, arguments);
+    effect == Effect::Reads || effect == Effect::Produces(Vec::new())
+}
+
 impl Shell<'_> {
     /// Accounts for a command that was not replayed: its output is unknown, and what it may have changed is doubted.
     pub fn run_unknown_program(&mut self, name: &str, arguments: &[String], reason: &str) {

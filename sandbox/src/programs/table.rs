@@ -100,7 +100,12 @@ const FORMATTERS: [(&str, &str, &str); 34] = [
 ];
 
 fn is_in(list: &str, name: &str) -> bool {
-    list.split_ascii_whitespace().any(|known| known == name)
+    let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| *byte == b' ');
+    let is_word = |at: usize| is_edge(list.as_bytes()[..at].last()) && is_edge(list.as_bytes().get(at + name.len()));
+    !name.is_empty()
+        && name.len() <= list.len()
+        && !name.contains(' ')
+        && list.match_indices(name).any(|(at, _)| is_word(at))
 }
 
 /// Whether the name or the text of a task says that it rewrites files.
@@ -118,8 +123,10 @@ pub(super) fn sounds_rewriting(text: &str) -> bool {
 pub(super) fn unwrap<'a>(mut name: &'a str, mut arguments: &'a [String]) -> (&'a str, &'a [String], bool) {
     loop {
         let words = || std::iter::once(path::name(name)).chain(arguments.iter().map(String::as_str));
-        let launcher =
-            LAUNCHERS.iter().find(|launcher| launcher.split(' ').eq(words().take(launcher.split(' ').count())));
+        let launcher = LAUNCHERS
+            .iter()
+            .filter(|launcher| launcher.starts_with(path::name(name)))
+            .find(|launcher| launcher.split(' ').eq(words().take(launcher.split(' ').count())));
         let is_interpreter =
             is_in(INTERPRETERS, path::name(name).trim_end_matches(|c: char| c == '.' || c.is_ascii_digit()));
         let rest = match launcher {

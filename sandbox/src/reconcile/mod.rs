@@ -4,6 +4,7 @@
 //! is one run. The record rules runs out; where those that are left disagree about a file, it is doubted.
 
 mod changes;
+mod inquiry;
 mod output;
 mod shapes;
 mod sightings;
@@ -25,6 +26,10 @@ use crate::vfs::{Change, Node};
 
 /// The most runs of one command. Past it, whatever the command wrote is doubted.
 const MAX_RUNS: usize = 64;
+/// The same for a command that only looks, where all that is at stake is evidence.
+const MAX_RUNS_OF_INQUIRY: usize = 8;
+/// No further run starts once the runs so far have taken this many commands.
+const MAX_STEPS_OF_SEARCH: usize = 2000;
 /// A run that explains this many more bytes of the output than another is taken to be the one.
 const CONVINCING_BYTES: usize = 2;
 
@@ -70,6 +75,7 @@ struct Replay<'a> {
     output: Output,
     git: crate::git::Snapshot,
     temporary_names: usize,
+    only_looks: bool,
 }
 
 impl Sandbox {
@@ -116,6 +122,7 @@ impl Sandbox {
             output,
             git,
             temporary_names,
+            only_looks: list.as_ref().is_ok_and(inquiry::only_looks),
         };
         let mut report = match &list {
             Ok(_) => replay.reconcile(),
@@ -175,7 +182,10 @@ impl Replay<'_> {
 
     fn run(&mut self, answers: &[bool]) -> Trace {
         self.undo();
-        Shell::new(self.sandbox, self.command, &self.scripts, answers, &self.complaints).run(self.list)
+        let only_looks = self.only_looks;
+        let mut shell = Shell::new(self.sandbox, self.command, &self.scripts, answers, &self.complaints);
+        shell.only_looks = only_looks;
+        shell.run(self.list)
     }
 
     fn reconcile(&mut self) -> Report {
@@ -228,6 +238,7 @@ impl Replay<'_> {
         if !matters {
             return (first, true);
         }
+        let (most_runs, mut steps) = (if self.only_looks { MAX_RUNS_OF_INQUIRY } else { MAX_RUNS }, 0);
         let first_git = self.sandbox.git.snapshot();
         let (mut candidates, mut outlines) = (Vec::new(), Vec::new());
         let (mut pending, mut trace, mut fixed) = (VecDeque::new(), first, 0);
@@ -239,7 +250,12 @@ impl Replay<'_> {
             let (changes, git_differs) = (self.sandbox.vfs.changes(), !self.sandbox.git.is_like(&first_git));
             candidates.push(Candidate { answers: trace.choices.clone(), agreement, explained, changes, git_differs });
             outlines.push(output::outline(&trace));
-            let Some(answers) = pending.pop_front_if(|_| candidates.len() < MAX_RUNS) else { break };
+            steps += trace.steps;
+            let Some(answers) = pending.pop_front_if(|_| {
+                candidates.len() < most_runs && steps < MAX_STEPS_OF_SEARCH && trace.choices.len() < MAX_RUNS
+            }) else {
+                break;
+            };
             fixed = answers.len();
             trace = self.run(&answers);
         }
@@ -254,7 +270,7 @@ impl Replay<'_> {
         let mut left: Vec<usize> = (0..candidates.len()).filter(is_left).collect();
         let chosen_at = left.first().copied().unwrap_or(0);
         let is_astray = candidates[chosen_at].agreement <= Agreement::StatusOnly;
-        if is_astray {
+        if is_astray && !self.only_looks {
             // The replay has gone wrong somewhere, so commands that it never reached may have run.
             self.undo();
             let mut shell = Shell::new(self.sandbox, self.command, &self.scripts, &[], &self.complaints);

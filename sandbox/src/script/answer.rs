@@ -31,8 +31,8 @@ pub(super) struct Run {
     pub listed_several: bool,
     pub written: BTreeSet<String>,
     /// Those of them that a listing gave it, and that it wrote straight after reading them.
-pub rewritten: BTreeSet<String>,
-/// Opened for writing, and not yet flushed.
+    pub rewritten: BTreeSet<String>,
+    /// Opened for writing, and not yet flushed.
     pub emptied: BTreeSet<String>,
     /// The files that a listing gave it, and the one that it read last.
     listed: BTreeSet<String>,
@@ -170,12 +170,26 @@ impl Shell<'_> {
             "list" if !is_folder && exists.is_some() => reply("ENOTDIR"),
             "list" => {
                 let mut names = self.list_folder(&path, true);
+                let vfs = &self.sandbox.vfs;
+                if !vfs.names(&path, true).complete && script.source.contains_str("read") {
+                    // The listing has gaps anyway, and a file of which nothing is known would only spoil the others.
+                    let has_content = |file: &String| {
+                        vfs.file(file)
+                            .is_some_and(|file| file.text.resolved().known_len() > 0 || file.text.bytes().is_some())
+                    };
+                    names.retain(|name| vfs.files_within(&path::child(&path, name)).iter().any(has_content));
+                }
                 run.listed_several |= names.len() > 1;
                 run.listed.extend(names.iter().map(|inner| path::child(&path, inner)));
                 if script.is_variant {
                     names.reverse();
                 }
-                ok(String::new(), names.join("\0").into())
+                let with_kind = |name: &String| match self.sandbox.vfs.node(&path::child(&path, name)) {
+                    Node::Folder(_) => format!("d{name}\0"),
+                    Node::File(file) if !file.unconfirmed => format!("f{name}\0"),
+                    _ => format!("?{name}\0"),
+                };
+                ok(String::new(), names.iter().map(with_kind).collect::<String>().into())
             }
             "write" | "create" | "append" | "mkdir" | "symlink" if !has_parent => reply("ENOENT"),
             "write" | "create" | "append" if path.starts_with("/dev/") => reply("ok"),
@@ -183,7 +197,8 @@ impl Shell<'_> {
                 let mut text = self.as_written(Text::from_stand_in(data).with_new_gaps(|_| crate::Extent::Any));
                 // A loop that rewrites each file that it finds does not depend on the files that it was not shown.
                 if run.last_read == path && run.listed.contains(&path) {
-                    text.taint.for_each_name(); run.rewritten.insert(path.clone());
+                    text.taint.for_each_name();
+                    run.rewritten.insert(path.clone());
                 }
                 if verb == "append" {
                     self.sandbox.vfs.append(&path, &text)

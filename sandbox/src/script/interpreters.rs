@@ -115,7 +115,7 @@ fn start(shell: &mut Shell, mut invocation: Invocation) -> Flow {
     if invocation.arguments.iter().any(|word| word.contains(UNLISTED)) {
         invocation.arguments = shell.listed(&invocation.arguments);
     }
-    let folder = shell.state.folder.clone();
+    let (folder, stdin) = (shell.state.folder.clone(), shell.drain(0).text.resolved());
     let is_given = |text: &String| !text.contains(UNKNOWN);
     let obstacle = if ![&invocation.source, &folder].into_iter().chain(&invocation.arguments).all(is_given)
         || shell.sandbox.vfs.tentative.is_some()
@@ -123,8 +123,10 @@ fn start(shell: &mut Shell, mut invocation: Invocation) -> Flow {
         Some("part of it is unknown")
     } else if shell.command.machine.platform == Platform::Windows {
         Some("scripts that ran on Windows are not replayed")
-    } else if lacks_input(shell, &invocation) {
-        Some("a file that it reads is not wholly on record")
+    } else if lacks_input(shell, &invocation)
+        || invocation.source.contains("stdin") && stdin.known_len() == 0 && stdin.bytes().is_none()
+    {
+        Some("what it reads is not wholly on record")
     } else {
         None
     };
@@ -138,14 +140,13 @@ fn start(shell: &mut Shell, mut invocation: Invocation) -> Flow {
     let source = Bytes::from(invocation.source.clone());
     let script =
         Script { program: invocation.program, source, folder, settings: settings.to_string(), is_variant: false };
-    let stdin = shell.drain(0).text;
     let (savepoint, taint) = (shell.sandbox.vfs.savepoint(), shell.frame.taint.clone());
     let mut run = shell.converse(&script, &stdin);
     let may_use_sets = targets::may_use_sets(&invocation.source);
-if run.listed_several && !may_use_sets && run.written == run.rewritten && !shell.state.streams[1].is_wanted() {
-// Each file was made from itself alone, so only what it printed can depend on the order.
-shell.taint(DoubtKind::Unordered, "the order of a folder is not on record");
-} else if run.refusal.is_none() && script.program == Program::Python && (run.listed_several || may_use_sets) {
+    if run.listed_several && !may_use_sets && run.written == run.rewritten && !shell.state.streams[1].is_wanted() {
+        // Each file was made from itself alone, so only what it printed can depend on the order.
+        shell.taint(DoubtKind::Unordered, "the order of a folder is not on record");
+    } else if run.refusal.is_none() && script.program == Program::Python && (run.listed_several || may_use_sets) {
         let contents = |shell: &Shell, run: &Run| {
             run.written
                 .iter()
@@ -179,7 +180,8 @@ shell.taint(DoubtKind::Unordered, "the order of a folder is not on record");
 /// Whether a script starts from a file that is not wholly known, so that running it could give nothing sure.
 fn lacks_input(shell: &Shell, invocation: &Invocation) -> bool {
     let vfs = &shell.sandbox.vfs;
-    let is_open = |path: String| vfs.file(&path).map_or(vfs.exists(&path).is_none(), |file| file.text.bytes().is_none());
+    let is_open =
+        |path: String| vfs.file(&path).map_or(vfs.exists(&path).is_none(), |file| file.text.bytes().is_none());
     targets::first_input(&invocation.source).and_then(|name| shell.path(&name)).is_some_and(is_open)
 }
 

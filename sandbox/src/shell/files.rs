@@ -179,6 +179,9 @@ impl Shell<'_> {
     /// Reads a filter's operands, or stdin if there are none.
     pub fn inputs(&mut self, operands: &[String]) -> Vec<Input> {
         let names = if operands.is_empty() { vec!["-".into()] } else { self.listed(operands) };
+        if self.spend(names.len() / 4).is_err() {
+            return vec![Input { chunk: Chunk::new(Text::unknown()), name: "-".into() }];
+        }
         let inputs: Vec<Input> =
             names.into_iter().filter_map(|name| Some(Input { chunk: self.open(&name)?, name })).collect();
         self.frame.taint.merge_all(inputs.iter().map(|input| &input.chunk.text.taint));

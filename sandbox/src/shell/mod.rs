@@ -37,6 +37,8 @@ pub(crate) const MADE_UP_NAME: &str = "respool-made-up-";
 /// The most commands and loop turns in one run.
 const MAX_STEPS: usize = 200_000;
 /// The deepest nesting of functions, scripts and substitutions.
+/// The same for a command that only looks. Past it, the command is passed over.
+const MAX_STEPS_OF_INQUIRY: usize = 200;
 const MAX_DEPTH: usize = 100;
 /// The most fields that one word may expand to.
 const MAX_FIELDS: usize = 100_000;
@@ -144,6 +146,8 @@ pub(crate) struct Trace {
     pub has_waited: bool,
     /// Counts the commands that may have changed a file or a repository.
     pub changes: usize,
+    /// How many commands it ran.
+    pub steps: usize,
     /// Where the shell ended up.
     pub folder: String,
     /// The files that were read, by the assumption that each was unchanged.
@@ -163,6 +167,8 @@ pub(crate) struct Shell<'a> {
     complaints: &'a OnceCell<Complaints>,
     /// Go on after `&&` whatever failed, to find all that the command could have changed.
     pub ignores_failures: bool,
+    /// The command changes no file.
+    pub only_looks: bool,
     /// What `<(…)` made, by name.
     devices: HashMap<String, Text>,
     steps: usize,
@@ -198,6 +204,7 @@ impl<'a> Shell<'a> {
             answers,
             complaints,
             ignores_failures: false,
+            only_looks: false,
             devices,
             steps: 0,
             depth: 0,
@@ -207,6 +214,12 @@ impl<'a> Shell<'a> {
     pub fn run(mut self, list: &syntax::List) -> Trace {
         self.trace.exit = match self.until_exit(|shell| shell.list(list)) {
             Ok(exit) => exit,
+            Err(_) if self.only_looks => {
+                self.sandbox.vfs.tentative = None;
+                self.sandbox.vfs.roll_back();
+                self.trace = Trace { output: vec![Chunk::new(Text::unknown())], ..Trace::default() };
+                Exit::Unknown
+            }
             Err(stop) => {
                 let limit = if let Stop::Limit(limit) = stop { limit } else { "it cannot be replayed" };
                 self.sandbox.vfs.tentative = None;
@@ -229,7 +242,7 @@ impl<'a> Shell<'a> {
                 Exit::Unknown
             }
         };
-        self.trace.folder = self.state.folder;
+        (self.trace.folder, self.trace.steps) = (self.state.folder, self.steps);
         self.trace
     }
 
@@ -280,7 +293,12 @@ impl<'a> Shell<'a> {
 
     pub fn spend(&mut self, steps: usize) -> Flow {
         self.steps += steps;
-        if self.steps > MAX_STEPS { Err(Stop::Limit("it runs more than 200,000 commands")) } else { Ok(()) }
+        let is_spared = self.only_looks && self.command.recorded.is_complete;
+        if self.steps > if is_spared { MAX_STEPS_OF_INQUIRY } else { MAX_STEPS } {
+            Err(Stop::Limit("it runs more than 200,000 commands"))
+        } else {
+            Ok(())
+        }
     }
 
     /// Answers a question that only the record can settle. The caller of the shell tries both answers.
@@ -376,6 +394,9 @@ pub fn shorten(command: &str) -> String {
         }
     };
     let line = command.trim().lines().next().unwrap_or_default();
+    if line.len() == command.len() && line.len() <= MOST && line.is_ascii() {
+        return line.into();
+    }
     let mut short: String = line.chars().take(MOST).map(visible).collect();
     if line.len() < command.trim().len() || line.chars().nth(MOST).is_some() {
         short.push('…');

@@ -11,6 +11,19 @@ use crate::text::{Text, UNKNOWN, is_known};
 
 const SYSTEM_FOLDERS: [&str; 4] = ["/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"];
 
+/// A command with its arguments, shortened, for notes.
+fn shown(fields: &[String]) -> String {
+    let mut line = String::with_capacity(128);
+    for field in fields.iter().take(12) {
+        if line.len() > 400 {
+            break;
+        }
+        line.extend((!line.is_empty()).then_some(' '));
+        if field.len() > 400 || field.contains('\n') { line += &shorten(field) } else { line += field }
+    }
+    shorten(&line)
+}
+
 impl Shell<'_> {
     pub(super) fn simple(
         &mut self,
@@ -89,7 +102,7 @@ impl Shell<'_> {
         let frame = Frame {
             unlisted: None,
             name: name.into(),
-            shown: shorten(&fields.iter().take(12).map(|field| shorten(field)).collect::<Vec<_>>().join(" ")),
+            shown: shown(fields),
             taint: self.frame.taint.clone(),
             exit: Exit::OK,
             declarations: std::mem::take(&mut self.frame.declarations),

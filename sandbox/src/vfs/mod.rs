@@ -313,6 +313,12 @@ impl Vfs {
         self.stir(path);
     }
 
+    /// Whatever the file is next found to hold says nothing against what it held until now.
+    pub(crate) fn start_afresh(&mut self, path: &str) {
+        let unchanged = self.new_file(path, Text::default()).unchanged;
+        self.edit_file(path).into_iter().for_each(|file| file.unchanged = unchanged.clone());
+    }
+
     pub(crate) fn set_executable(&mut self, path: &str, executable: bool) {
         if let Some(file) = self.edit_file(path) {
             file.executable = Some(executable);
