@@ -17,6 +17,13 @@ pub fn create_file(path: &Path, mode: u32) -> io::Result<File> {
     options.read(true).write(true).create_new(true).open(path)
 }
 
+/// Writes a private file whole, or leaves what is there.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    io::Write::write_all(&mut file, bytes)?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
+
 /// Creates a folder and those above it.
 pub fn create_folders(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();

@@ -17,7 +17,7 @@
 //!
 //! let mut sandbox = Sandbox::default();
 //! let recorded = Recorded::succeeded("port = 80");
-//! let source = "cat app.ini && sed -i s/80/8080/ app.ini; date > stamp";
+//! let source = "cat app.ini && sed -i s/80/8080/ app.ini; date > stamp 2>&1";
 //! sandbox.run(&Command { source, folder: "/srv", machine: &Machine::default(), recorded: &recorded }, &NoScripts);
 //!
 //! let content = |path| sandbox.vfs.file(path).and_then(|file| file.text.sure_bytes());

@@ -40,6 +40,20 @@ pub fn absolute(path: &Path, home: &Path) -> Result<PathBuf> {
     std::path::absolute(&path).with_context(|| format!("`{}` is no usable path", path.display()))
 }
 
+/// The folder that `flag` names, which must be new or empty.
+pub fn new_folder(given: &Path, flag: &str, home: &Path) -> Result<PathBuf> {
+    let root = absolute(given, home)?;
+    // `new/../old` is not there until `new` is made, and is then `old`.
+    let root = if root.iter().any(|part| part == "..") { crate::report::in_place::real_path(&root) } else { root };
+    if root.symlink_metadata().is_ok() && root.read_dir().map_or(true, |mut entries| entries.next().is_some()) {
+        anyhow::bail!(super::Usage(format!(
+            "{} is not an empty folder; give {flag} a new one, so that nothing is overwritten",
+            root.display()
+        )));
+    }
+    Ok(root)
+}
+
 /// Starts the threads, with stacks deep enough for the interpreter's limits.
 pub fn start_threads() {
     static STARTED: Once = Once::new();

@@ -92,9 +92,7 @@ pub fn run(environment: &Environment, arguments: Arguments) -> Result<()> {
         return Ok(out.flush()?);
     }
     let zone = environment.zone();
-    let local = |time: Option<Timestamp>| {
-        time.map_or("?".into(), |time| time.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M").to_string())
-    };
+    let local = |time: Option<Timestamp>| time.map_or("?".into(), |time| crate::report::local(time, &zone));
     let cells = |row: &Row| {
         let scratchpad = if row.scratchpad_files == 0 {
             "-".into()

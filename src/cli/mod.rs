@@ -1,10 +1,18 @@
 //! The command line: one file a command. This is the only code that touches the terminal or the environment.
 
+mod audit;
+mod blame;
+mod diff;
 mod environment;
+mod export;
 mod list;
+mod log;
+mod one_file;
+mod pager;
 mod recover;
 mod rollback;
 mod sessions_flags;
+mod show;
 mod terminal;
 
 use std::process::ExitCode;
@@ -37,6 +45,18 @@ enum Command {
     List(list::Arguments),
     /// Rebuild the files that sessions wrote, into a new folder or in place
     Recover(recover::Arguments),
+    /// Show what each session changed, and what deserves a look
+    Audit(audit::Arguments),
+    /// Show the sessions' net change as a unified diff
+    Diff(diff::Arguments),
+    /// List every version of a file
+    Log(log::Arguments),
+    /// Print a file as it was at any moment
+    Show(show::Arguments),
+    /// Name the step and prompt that wrote each line of a file
+    Blame(blame::Arguments),
+    /// Make a git repository with one commit for each prompt
+    Export(export::Arguments),
     /// List the changes that respool has made, or undo one
     Rollback(rollback::Arguments),
 }
@@ -73,6 +93,12 @@ fn run(arguments: Arguments) -> Result<()> {
     match arguments.command {
         Command::List(arguments) => list::run(&environment, arguments),
         Command::Recover(arguments) => recover::run(&environment, arguments),
+        Command::Audit(arguments) => audit::run(&environment, arguments),
+        Command::Diff(arguments) => diff::run(&environment, arguments),
+        Command::Log(arguments) => log::run(&environment, arguments),
+        Command::Show(arguments) => show::run(&environment, arguments),
+        Command::Blame(arguments) => blame::run(&environment, arguments),
+        Command::Export(arguments) => export::run(&environment, arguments),
         Command::Rollback(arguments) => rollback::run(&environment, arguments),
     }
 }

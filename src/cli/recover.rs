@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use respool_sandbox::path;
 
 use super::Usage;
-use super::environment::{Environment, absolute, variable};
+use super::environment::{Environment, new_folder, variable};
 use super::sessions_flags::{ReplayFlags, Scope, SessionFlags, call_in, named_paths, report_damage, where_it_looked};
 use super::terminal::{self, BOLD, CYAN, DIM, GREEN, RED, YELLOW, paint};
 use crate::claude::Group;
@@ -109,16 +109,8 @@ fn out_folder(environment: &Environment, arguments: &Arguments) -> Result<PathBu
     let Some(given) = &arguments.out else {
         return names.into_iter().find(|folder| !folder.exists()).context("no name is free");
     };
-    let root = absolute(given, &environment.home)?;
+    let root = new_folder(given, "--out", &environment.home)?;
     let real = real_path(&root);
-    // `new/../old` is not there until `new` is made, and is then `old`.
-    let root = if root.iter().any(|part| part == "..") { real.clone() } else { root };
-    if root.symlink_metadata().is_ok() && root.read_dir().map_or(true, |mut entries| entries.next().is_some()) {
-        bail!(Usage(format!(
-            "{} is not an empty folder; give --out a new one, so that nothing is overwritten",
-            root.display()
-        )));
-    }
     let wiped = ["/tmp", "/private/tmp", "/private/var/folders", "/dev/shm", "/run"]
         .map(PathBuf::from)
         .into_iter()
@@ -175,9 +167,11 @@ fn nothing_found(scope: &Scope, request: &Request, written: &[Written]) -> Optio
         ));
     }
     let first = request.paths.first()?;
-    let near = paths::nearest(&first.full, written.iter().flat_map(|group| &group.known).map(String::as_str));
-    let hint = if near.is_empty() { String::new() } else { format!("\nThe nearest are:\n  {}", near.join("\n  ")) };
-    Some(anyhow::anyhow!("the record shows no file that matches `{}`; {looked}{hint}", first.given))
+    Some(anyhow::anyhow!(paths::unknown(
+        first,
+        written.iter().flat_map(|group| &group.known).map(String::as_str),
+        &looked
+    )))
 }
 
 /// A path that two unrelated groups wrote is given once, as the later left it.

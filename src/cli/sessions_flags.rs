@@ -5,6 +5,7 @@ use jiff::civil::{Date, DateTime};
 use jiff::{Span, Timestamp, ZonedDateTime};
 use rayon::prelude::*;
 use respool_sandbox::jail::{self, Jail};
+use respool_sandbox::path;
 use respool_sandbox::script::{NoScripts, Runner};
 
 use super::environment::{Environment, absolute};
@@ -12,9 +13,9 @@ use super::{LAUNCHER_ARGUMENT, Usage, terminal};
 use crate::claude::{Ambiguous, Catalog, Group, Selection, groups};
 use crate::pipeline::{Bases, Pipeline};
 use crate::replay::History;
+use crate::report::count;
 use crate::report::moment::Moment;
 use crate::report::paths::Named;
-use crate::report::{count, escape};
 use crate::transcript::{Damage, find_call};
 
 #[derive(clap::Args, Clone, Default)]
@@ -92,11 +93,7 @@ impl SessionFlags {
             text.as_ref().map(parse).transpose()
         };
         let project = self.project.clone().map(|text| {
-            if text == "." || text.starts_with("./") {
-                respool_sandbox::path::join(&environment.folder(), &text)
-            } else {
-                text
-            }
+            if text == "." || text.starts_with("./") { path::join(&environment.folder(), &text) } else { text }
         });
         let mut selection = Selection {
             sessions: self.sessions.clone(),
@@ -116,12 +113,8 @@ impl SessionFlags {
             if !terminal::is_interactive() {
                 return Err(error);
             }
-            let lines: Vec<String> = ambiguous
-                .candidates
-                .iter()
-                .map(|(id, description)| escape::line(&format!("{id}  {description}")).into())
-                .collect();
-            let chosen = inquire::Select::new("Which session? Type to search.", lines).raw_prompt()?.index;
+            let lines = ambiguous.candidates.iter().map(|(id, description)| format!("{id}  {description}"));
+            let chosen = terminal::pick("Which session?", lines)?;
             selection
                 .sessions
                 .iter_mut()
@@ -214,6 +207,17 @@ impl<'a> Scope<'a> {
         Ok(Scope { environment, catalog, groups, flags: replay_flags.clone() })
     }
 
+    /// The deepest folder that holds the projects of all selected sessions, canonical.
+    pub fn root(&self) -> String {
+        let selected = self.groups.iter().flat_map(|group| &group.sessions).filter(|(_, is_selected)| *is_selected);
+        let projects = selected.filter_map(|(session, _)| session.folder()).map(|folder| path::canonical("/", folder));
+        let common = |root: String, next: String| {
+            let mut above = std::iter::once(&*root).chain(path::ancestors(&root));
+            above.find(|folder| path::is_within(&next, folder)).unwrap_or("/").to_owned()
+        };
+        projects.reduce(common).unwrap_or("/".into())
+    }
+
     /// When a tool call began and ended.
     fn call_times(&self, id: &str) -> Option<(Timestamp, Timestamp)> {
         let transcripts: Vec<_> = self
@@ -233,6 +237,12 @@ impl<'a> Scope<'a> {
         }
         let (start, end) = self.call_times(text).with_context(|| format!("`{text}` is neither a time nor the id of a tool call in these sessions; `respool log PATH` shows the ids"))?;
         Ok(if at.is_some() { Moment::After(text.into(), end) } else { Moment::Before(text.into(), start) })
+    }
+
+    /// The moment that `--from WHEN` names.
+    pub fn start(&self, text: &str) -> Result<Moment> {
+        parse_time(text, Edge::Start, self.environment)
+            .map_or_else(|| self.moment(Some(text), None), |time| Ok(Moment::Time(time)))
     }
 
     /// Replays every group, and gives what `visit` makes of each.

@@ -57,6 +57,12 @@ pub fn confirm(question: &str, yes: bool) -> Result<bool> {
     Ok(yes || inquire::Confirm::new(question).with_default(false).prompt_skippable()?.unwrap_or(false))
 }
 
+/// Lets the user search a list, and gives the index of the choice.
+pub fn pick(question: &str, choices: impl Iterator<Item = String>) -> Result<usize> {
+    let lines: Vec<String> = choices.map(|choice| escape::line(&choice).into()).collect();
+    Ok(inquire::Select::new(&format!("{question} Type to search."), lines).raw_prompt()?.index)
+}
+
 /// Prints rows with their columns lined up. The last column is not padded.
 pub fn table(out: &mut impl Write, header: &[&str], rows: &[Vec<String>]) -> std::io::Result<()> {
     let width = |column: usize| {

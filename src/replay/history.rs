@@ -60,10 +60,15 @@ impl StepInfo {
 
     /// One line that says what it was.
     pub fn summary(&self) -> String {
+        self.summary_of(&self.subject)
+    }
+
+    /// The same with another subject.
+    pub fn summary_of(&self, subject: &str) -> String {
         match self.tool {
-            Tool::Prompt | Tool::Bash => shorten(&self.subject),
-            Tool::UserShell => format!("! {}", shorten(&self.subject)),
-            tool => format!("{tool:?} {}", path::name(&self.subject.replace('\\', "/"))),
+            Tool::Prompt | Tool::Bash => shorten(subject),
+            Tool::UserShell => format!("! {}", shorten(subject)),
+            tool => format!("{tool:?} {}", path::name(&subject.replace('\\', "/"))),
         }
     }
 }

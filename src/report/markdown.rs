@@ -62,7 +62,7 @@ impl Outcome<'_> {
     }
 
     pub fn local(&self, time: jiff::Timestamp) -> impl fmt::Display {
-        time.to_zoned_datetime(self.zone.clone()).strftime("%Y-%m-%d %H:%M").to_string()
+        super::local(time, &self.zone)
     }
 
     pub fn to_markdown(&self) -> String {

@@ -41,6 +41,11 @@ impl Named {
         Ok(Named { given: given.into(), full, suffix, globs })
     }
 
+    /// A canonical path, even if it looks like a pattern.
+    pub fn exactly(file: &str) -> Named {
+        Named { given: file.into(), full: file.into(), suffix: None, globs: Vec::new() }
+    }
+
     pub fn is_absolute(&self) -> bool {
         self.given.starts_with('/') || path::is_windows(&self.given)
     }
@@ -72,8 +77,15 @@ impl Named {
     }
 }
 
+/// The message for a path that matches nothing.
+pub fn unknown<'a>(named: &Named, known: impl Iterator<Item = &'a str>, looked: &str) -> String {
+    let near = nearest(&named.full, known);
+    let hint = if near.is_empty() { String::new() } else { format!("\nThe nearest are:\n  {}", near.join("\n  ")) };
+    format!("the record shows no file that matches `{}`; {looked}{hint}", named.given)
+}
+
 /// The few paths that are most like `wanted`.
-pub fn nearest<'a>(wanted: &str, known: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+fn nearest<'a>(wanted: &str, known: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     let likeness = |file: &str| {
         strsim::normalized_damerau_levenshtein(&path::name(file).to_lowercase(), &path::name(wanted).to_lowercase())
     };

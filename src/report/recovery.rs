@@ -57,6 +57,16 @@ pub enum Content {
     File(PathBuf),
 }
 
+impl Content {
+    pub fn bytes(&self) -> std::io::Result<Option<Bytes>> {
+        match self {
+            Content::None => Ok(None),
+            Content::Bytes(bytes) => Ok(Some(bytes.clone())),
+            Content::File(file) => Ok(Some(std::fs::read(file)?.into())),
+        }
+    }
+}
+
 pub struct Item {
     pub entry: Entry,
     /// Canonical.

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod audit;
 mod damaged;
 mod home;
 mod lost_files;
@@ -11,3 +12,4 @@ mod recording;
 mod recordings;
 mod scripts;
 mod session;
+mod views;

@@ -1,0 +1,188 @@
+//! Masks keys, tokens and the values in credential files, in what is made to be passed on.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use bstr::ByteSlice;
+use lazy_regex::bytes_regex;
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::sensitive::Sensitive;
+use crate::replay::History;
+
+const MASK: &str = "[masked]";
+
+/// What the rule set leaves to chance: secrets that people choose, known by what stands before them.
+const OWN_RULES: &str = r#"
+named	pass|secret|token|pwd|apikey|api_key|api-key|credential|private_key|access_key	0	(?i)(?:passw(?:or)?d|passphrase|secret|token|[_.]pass|_pwd|api[_-]?key|credentials?|(?:private|access|secret)_key)\\?["']?[ \t]*(?:=|:=?|=>)[ \t]*(?:\\?"([^"\n$]{3,})"|'([^'\n$]{3,})'|([^\s"'$(){}<>=,;]{3,})(?:[\s"';&,]|$))
+told	password|passphrase	0	(?i)pass(?:word|phrase) is:? +(\S*[^\sa-z.,]\S*)
+flag	--	0	(?i)--[\w-]*(?:password|passwd|secret|token|api-?key)[ =]+["']?([^\s"'$-][^\s"']*)
+url	://	0	://[^\s/:@]*:([^\s/$][^\s/]*)@
+header	authorization|bearer|cookie	0	(?i)(?:authorization["']?: *["']?\w+|\bbearer) +([\w.~+/=-]{8,})|cookie: *([^\n"']+)
+login	curl|sshpass|mysql|docker login	0	(?:\s(?:-u|--user) +["']?[^\s:]+:|sshpass -p ?["']?|mysql\w* (?:[^\n]* )?-p["']?|docker login (?:[^\n]* )?-p +["']?)([^\s"'$]+)
+model	sk-	3	\b(sk-[\w-]{20,})
+block	private key	0	PRIVATE KEY[ A-Z]*-----((?:\\n|[\s\w+/=:,])+)
+cut	…	0	(?:^|[^\w/.-])([\w+=-]{12,})…
+"#;
+
+struct Rule {
+    id: &'static str,
+    keywords: &'static str,
+    least_entropy: f64,
+    source: &'static str,
+    /// Compiled when one of its keywords is first met.
+    pattern: OnceLock<Option<Regex>>,
+}
+
+impl Rule {
+    fn pattern(&self) -> Option<&Regex> {
+        let compile = || RegexBuilder::new(self.source).unicode(false).size_limit(64 << 20).build().ok();
+        self.pattern.get_or_init(compile).as_ref()
+    }
+
+    fn find<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Range<usize>> {
+        let matches = self.pattern().into_iter().flat_map(|pattern| pattern.captures_iter(text));
+        let secrets =
+            matches.filter_map(|found| found.iter().skip(1).flatten().max_by_key(|group| group.len()).or(found.get(0)));
+        // Without a digit, what the catch-all rule finds is nearly always a name in source code.
+        let is_likely = |secret: &[u8]| {
+            entropy(secret) >= self.least_entropy
+                && (self.id != "generic-api-key" || secret.iter().any(u8::is_ascii_digit))
+        };
+        secrets.filter(move |secret| is_likely(secret.as_bytes())).map(|secret| secret.range())
+    }
+}
+
+static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+    let rule = |line: &'static str| {
+        let [id, keywords, entropy, source] = line.splitn(4, '\t').collect::<Vec<_>>().try_into().ok()?;
+        Some(Rule { id, keywords, least_entropy: entropy.parse().ok()?, source, pattern: OnceLock::new() })
+    };
+    include_str!("rules.tsv").lines().chain(OWN_RULES.lines()).filter_map(rule).collect()
+});
+
+/// A searcher for all keywords, and the rule of each.
+static KEYWORDS: LazyLock<Option<(AhoCorasick, Vec<usize>)>> = LazyLock::new(|| {
+    let pairs = RULES.iter().enumerate().flat_map(|(at, rule)| rule.keywords.split('|').map(move |word| (word, at)));
+    let (words, rules): (Vec<&str>, Vec<usize>) = pairs.unzip();
+    Some((AhoCorasick::builder().ascii_case_insensitive(true).build(words).ok()?, rules))
+});
+
+fn entropy(bytes: &[u8]) -> f64 {
+    let mut counts = [0u32; 256];
+    bytes.iter().for_each(|byte| counts[usize::from(*byte)] += 1);
+    let shares = counts.iter().filter(|count| **count > 0).map(|count| f64::from(*count) / bytes.len() as f64);
+    shares.map(|share| -share * share.log2()).sum()
+}
+
+/// Where the value lies in a line of a credential file. All of a line that is no assignment is its value.
+fn value_in(line: &[u8]) -> Range<usize> {
+    let key = bytes_regex!(
+        r#"(?-u)^[\s#{]*(?:(?:export )?["']?[A-Za-z_][\w.-]{0,40}["']?[ \t]*(?:=|:[ \t"])[ \t]*|[\[\]{},\s]*$)"#
+    );
+    let end = line.trim_ascii_end().len();
+    // The padding of a base64 line is no assignment.
+    let is_padded = line[..end].ends_with(b"=") && line[..end].iter().any(u8::is_ascii_lowercase);
+    let start = key.find(line).map_or(0, |key| key.end()).min(end);
+    if is_padded && end - start <= 1 { 0..end } else { start..end }
+}
+
+#[derive(Default)]
+pub struct Mask {
+    is_on: bool,
+    /// The lines and values of the credential files, which are masked wherever else they turn up.
+    known: Option<AhoCorasick>,
+}
+
+impl Mask {
+    pub fn new(history: &History) -> Mask {
+        let mut known = std::collections::BTreeSet::new();
+        for (_, file) in history.files.iter().filter(|(path, _)| Sensitive::of(path) == Some(Sensitive::Credentials)) {
+            for text in file.versions.iter().filter_map(|version| version.text()) {
+                for line in text.known_parts().flat_map(|part| part.lines()).filter(|line| line.len() < 4096) {
+                    let place = value_in(line);
+                    let value = line[place.clone()].trim_with(|c| "\"', ".contains(c));
+                    let is_distinctive = value.len() >= 6 && !value.starts_with(b"/");
+                    known.extend(is_distinctive.then(|| value.to_vec()));
+                    known.extend(
+                        (!is_distinctive && place.start > 0 && !value.is_empty()).then(|| line.trim_ascii().to_vec()),
+                    );
+                }
+            }
+        }
+        let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&known).ok();
+        Mask { is_on: true, known: (!known.is_empty()).then(build).flatten() }
+    }
+
+    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.with(text, Vec::new())
+    }
+
+    /// Lines of a credential file.
+    pub fn values<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1));
+        let place = |(start, line): (usize, &str)| {
+            let value = value_in(line.as_bytes());
+            start + value.start..start + value.end
+        };
+        self.with(text, starts.zip(text.split('\n')).map(place).collect())
+    }
+
+    /// Keeps the number of lines.
+    fn with<'a>(&self, text: &'a str, mut secrets: Vec<Range<usize>>) -> Cow<'a, str> {
+        let Some((keywords, owners)) = self.is_on.then(|| KEYWORDS.as_ref()).flatten() else {
+            return if self.is_on { MASK.into() } else { text.into() };
+        };
+        let mut rules: Vec<usize> = keywords.find_overlapping_iter(text).map(|found| owners[found.pattern()]).collect();
+        rules.sort_unstable();
+        rules.dedup();
+        secrets.extend(rules.into_iter().flat_map(|rule| RULES[rule].find(text.as_bytes())));
+        secrets.extend(self.known.iter().flat_map(|known| known.find_iter(text)).map(|found| found.range()));
+        secrets.sort_by_key(|secret| secret.start);
+        let (mut masked, mut done) = (String::new(), 0);
+        for secret in secrets.into_iter().filter(|secret| !secret.is_empty()) {
+            let (start, end) = (text.floor_char_boundary(secret.start), text.ceil_char_boundary(secret.end));
+            if start >= done {
+                masked.extend([&text[done..start], MASK]);
+            }
+            masked.extend(text[start.max(done)..end.max(done)].matches('\n'));
+            done = done.max(end);
+        }
+        if done == 0 { text.into() } else { (masked + &text[done..]).into() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_rule_compiles() {
+        assert_eq!(RULES.len(), include_str!("rules.tsv").lines().count() - 3 + OWN_RULES.trim().lines().count());
+        let broken: Vec<_> = RULES.iter().filter(|rule| rule.pattern().is_none()).map(|rule| rule.id).collect();
+        assert_eq!(broken, [""; 0]);
+    }
+
+    #[test]
+    fn secrets_go_and_their_surroundings_stay() {
+        let mask = Mask::new(&History::default());
+        let token = ["ghp", "Zq8Lm3Xv0Rt5Yb7Nc2Kd9Wf4Hj6Ps1Ga3Ue8"].join("_");
+        for (text, masked) in [
+            (&*format!("use {token} now"), "use [masked] now"),
+            ("psql postgres://ida:tiny@db/kiln", "psql postgres://ida:[masked]@db/kiln"),
+            ("DB_PASSWORD=hunter2 make", "DB_PASSWORD=[masked] make"),
+            ("login --password 'swordfish'", "login --password '[masked]'"),
+            ("mysql -uroot -pabc kiln", "mysql -uroot -p[masked] kiln"),
+            ("the key ghp_Zq8Lm3Xv0Rt5…", "the key [masked]…"),
+            ("let token = lexer.next();", "let token = lexer.next();"),
+        ] {
+            assert_eq!(mask.text(text), masked);
+        }
+        assert_eq!(
+            mask.values("# A=b\nexport B='c d'\n\nMIIEv/QIBADAN=\n"),
+            "# A=[masked]\nexport B=[masked]\n\n[masked]\n"
+        );
+    }
+}

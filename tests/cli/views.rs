@@ -1,0 +1,242 @@
+//! `diff`, `log`, `show`, `blame` and `export`, against the recordings' true files.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use crate::home::{Home, stdout_of};
+use crate::recording::{EVERY_SESSION, Recording, as_printed};
+use crate::session::{KILN, Session, assert_has, stderr_of};
+
+pub fn rows(home: &Home, arguments: &[&str]) -> Vec<Value> {
+    let output = home.succeed(&[arguments, &["--json"], &EVERY_SESSION].concat());
+    output.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn git(home: &Home, folder: &str, arguments: &[&str]) -> String {
+    stdout_of(home.program("git").current_dir(home.join(folder)).args(arguments))
+}
+
+fn is_trusted(row: &Value) -> bool {
+    row["status"] != "partial" && row["status"] != "lost"
+}
+
+#[test]
+fn the_diff_applied_to_the_true_start_gives_the_true_end() {
+    let check = |recording: &Recording| {
+        let home = recording.home();
+        let (mut patch, mut paths) = (Vec::new(), Vec::new());
+        let changes = rows(&home, &["diff", "--root", "/"]);
+        for row in changes.iter().filter(|row| is_trusted(row) && row["binary"] == false) {
+            let path = row["path"].as_str().unwrap();
+            let old = row["from"].as_str().unwrap_or(path);
+            let first = recording.timeline.iter().find(|moment| moment.changed.contains_key(old));
+            let start = first.filter(|moment| moment.after.is_empty()).and_then(|moment| moment.changed[old].as_ref());
+            let start = start.map(|hash| recording.blob(hash));
+            // The start is not known of a file that was replaced unseen, or whose printout hid some of its bytes.
+            let is_hidden =
+                |bytes: &Vec<u8>| row["change"] == "written" || format!("{}\n", as_printed(bytes)).as_bytes() != bytes;
+            if start.as_ref().is_some_and(is_hidden)
+                || first.is_none()
+                || row["patch"].as_str().unwrap().contains("120000")
+            {
+                continue;
+            }
+            start.into_iter().for_each(|bytes| drop(home.write(&format!("tree{old}"), bytes)));
+            patch.extend(home.run(&["diff", "--root", "/", "--", path]).stdout);
+            paths.push(path.to_owned());
+        }
+        home.write("tree/patch", patch);
+        git(&home, "tree", &["apply", "--allow-empty", "--whitespace=nowarn", "patch"]);
+        for path in &paths {
+            let end = std::fs::read(home.join(&format!("tree{path}"))).ok();
+            assert_eq!(end, recording.states(path).pop().unwrap(), "{}: {path}", recording.name);
+        }
+        paths.len()
+    };
+    let checked: usize = Recording::all().par_iter().map(check).sum();
+    assert!(checked > 150, "{checked}");
+}
+
+#[test]
+fn the_exported_head_is_what_recover_gives() {
+    Recording::all().par_iter().for_each(|recording| {
+        let home = recording.home();
+        let root = rows(&home, &["export", "--git", "repo"])[0]["root"].as_str().unwrap().to_owned();
+        let listing = git(&home, "repo", &["ls-tree", "-rz", "HEAD"]);
+        let files = listing
+            .split_terminator('\0')
+            .filter(|line| line.starts_with("100"))
+            .map(|line| line.split_once('\t').unwrap().1);
+        let path = |name: &str| {
+            name.strip_prefix("_outside").map_or(format!("{}/{name}", root.trim_end_matches('/')), String::from)
+        };
+        let exported: BTreeMap<_, _> =
+            files.map(|name| (path(name), std::fs::read(home.join("repo").join(name)).unwrap())).collect();
+        let recovered = home.recover(&EVERY_SESSION);
+        let kept = recovered
+            .files()
+            .iter()
+            .filter(|entry| entry["deleted"] == false && !entry["path"].as_str().unwrap().contains("/.git/"));
+        let expected: BTreeMap<_, _> =
+            kept.filter_map(|entry| Some((entry["path"].as_str()?.to_owned(), recovered.bytes(entry)?))).collect();
+        assert_eq!(exported.keys().collect::<Vec<_>>(), expected.keys().collect::<Vec<_>>(), "{}", recording.name);
+        assert!(exported == expected, "{}", recording.name);
+        assert_eq!(git(&home, "repo", &["status", "--porcelain"]) + &git(&home, "repo", &["fsck", "--strict"]), "");
+    });
+}
+
+#[test]
+fn show_agrees_with_the_timeline() {
+    let check = |recording: &Recording| {
+        let (home, mut agreed) = (recording.home(), 0);
+        for moment in recording.timeline.iter().filter(|moment| moment.after.len() == 1) {
+            for (path, hash) in moment.changed.iter().take(3) {
+                let output = home.run(&["show", "--no-scripts", "--at", &moment.after[0], "--", path]);
+                let status = String::from_utf8_lossy(&output.stderr);
+                if output.status.success() && !status.contains(": partial") && !status.contains("a link to") {
+                    let truth = hash.as_ref().map(|hash| as_printed(&recording.blob(hash)));
+                    assert_eq!(
+                        Some(as_printed(&output.stdout)),
+                        truth,
+                        "{}: {path} at {}",
+                        recording.name,
+                        moment.after[0]
+                    );
+                    agreed += 1;
+                }
+            }
+        }
+        agreed
+    };
+    let agreed: usize = Recording::all().par_iter().map(check).sum();
+    assert!(agreed > 250, "{agreed}");
+}
+
+/// Checks that each line that `blame` is sure of is in the file after the step that it names, and that the step changed the file.
+fn check_blame(name: &str) {
+    let recording = Recording::named(name);
+    let (home, mut by_shell) = (recording.home(), 0);
+    for file in rows(&home, &["diff", "--stat"]).iter().filter(|row| is_trusted(row) && row["change"] != "deleted") {
+        let path = file["path"].as_str().unwrap();
+        for line in rows(&home, &["blame", path]).iter().filter(|line| line["sure"] == true && line["cause"] == "step")
+        {
+            let (step, text) = (line["step"].as_str().unwrap(), line["text"].as_str().unwrap());
+            let at = recording.timeline.iter().position(|moment| moment.after.iter().any(|id| id == step)).unwrap();
+            let held = |until: usize| {
+                let hash = recording.timeline[..until]
+                    .iter()
+                    .rev()
+                    .find_map(|moment| moment.changed.get(path))
+                    .cloned()
+                    .flatten();
+                String::from_utf8_lossy(&hash.map(|hash| recording.blob(&hash)).unwrap_or_default()).into_owned()
+            };
+            let (before, after) = (held(at), held(at + 1));
+            if !after.is_empty() {
+                assert!(after.lines().any(|held| held == text) && before != after, "{name}: {path}: {line}");
+                by_shell += usize::from(
+                    !before.is_empty()
+                        && !before.lines().any(|held| held == text)
+                        && !line["action"].as_str().unwrap().starts_with("Edit"),
+                );
+            }
+        }
+    }
+    assert!(by_shell >= 5, "{by_shell}");
+}
+
+#[test]
+fn blame_names_the_step_of_a_sed_edit() {
+    check_blame("06-sed-breadth");
+}
+
+#[test]
+#[ignore = "needs Landlock"]
+fn blame_names_the_step_of_a_python_edit() {
+    check_blame("07-python-edits");
+}
+
+#[test]
+fn log_and_blame_follow_a_rename() {
+    let mut session = Session::new("a", KILN);
+    session.prompt("start the notes");
+    let first = session.write("old.txt", "one\ntwo\n");
+    session.prompt("rename them");
+    let moved = session.bash("mv old.txt new.txt", "");
+    let edited = session.bash("sed -i s/two/2/ new.txt", "");
+    let home = session.home();
+    for name in ["new.txt", "old.txt"] {
+        let log = rows(&home, &["log", name]);
+        let steps: Vec<_> = log
+            .iter()
+            .map(|row| {
+                [&row["step"], &row["difference"]["change"], &row["prompt"]].map(|field| field.as_str().unwrap())
+            })
+            .collect();
+        assert_eq!(
+            steps,
+            [
+                [&*edited, "changed", "rename them"],
+                [&moved, "moved", "rename them"],
+                [&first, "created", "start the notes"]
+            ]
+        );
+    }
+    let blamed: Vec<_> = rows(&home, &["blame", "new.txt"]).iter().map(|row| row["step"].clone()).collect();
+    assert_eq!(blamed, [&*first, &edited]);
+    assert_has(home.succeed(&["diff", "--from", &first]), "rename from old.txt\nrename to new.txt\n");
+    assert_has(home.succeed(&["log", "-p", "new.txt"]), "-two\n+2\n");
+    assert_has(
+        stderr_of(&home, &["show", "new.txt", "--before", &moved], 1),
+        "does not show /home/ida/kiln/new.txt at that moment",
+    );
+    assert_has(stderr_of(&home, &["log", "nwe.txt"], 1), "The nearest are:\n  /home/ida/kiln/new.txt");
+    home.succeed(&["export", "--git", "repo", "--session", "a"]);
+    assert_eq!(git(&home, "repo", &["log", "--format=%s %as"]), "rename them 2026-03-02\nstart the notes 2026-03-02\n");
+}
+
+#[test]
+fn an_end_that_several_paths_share_lists_them() {
+    let mut session = Session::new("a", KILN);
+    session.bash("mkdir a b; echo 1 > a/mod.rs; echo 2 > b/mod.rs", "");
+    let home = session.home();
+    assert_has(stderr_of(&home, &["show", "mod.rs"], 1), "/home/ida/kiln/a/mod.rs\n  /home/ida/kiln/b/mod.rs");
+    assert_eq!(home.succeed(&["show", "b/mod.rs"]), "2\n");
+}
+
+#[test]
+fn odd_names_and_binaries_survive_diff_and_export() {
+    let mut session = Session::new("a", KILN);
+    session.prompt("--upload-pack=x\n\u{1b}[2J\ndone");
+    let names = ["-n", "a b.txt", "tab\there", "é\"q\".txt"];
+    names.iter().for_each(|name| drop(session.write(name, "no newline")));
+    session.write(".git/hooks/post-checkout", "#!/bin/sh\n");
+    session.write("sub/.GIT/config", "[core]\n");
+    session.bash("printf 'a\\0b' > blob.bin", "");
+    let home = session.home();
+    let patch = home.succeed(&["diff", "--session", "a"]);
+    assert_has(&patch, "# blob.bin: written (binary");
+    home.write("tree/patch", patch);
+    git(&home, "tree", &["apply", "patch"]);
+    names.iter().for_each(|name| assert_eq!(std::fs::read(home.join("tree").join(name)).unwrap(), b"no newline"));
+    home.succeed(&["export", "--git", "repo", "--session", "a"]);
+    assert!(!home.join("repo/.git/hooks").exists() && home.join("repo/_.git/hooks/post-checkout").exists());
+    assert!(home.join("repo/sub/_.GIT/config").exists());
+    for text in [git(&home, "repo", &["log"]), home.succeed(&["log", "--", "-n"]), home.succeed(&["blame", "a b.txt"])]
+    {
+        assert!(text.contains("--upload-pack=x") && !text.contains('\u{1b}'), "{text}");
+    }
+    assert_has(stderr_of(&home, &["export", "--git", "repo"], 2), "not an empty folder");
+}
+
+#[test]
+fn a_file_known_in_part_gives_its_hunks() {
+    let mut session = Session::new("a", KILN);
+    session.bash("sed -n 11,17p big.txt; echo end", "k\nl\nm\nn\no\np\nq\nend");
+    session.edit("big.txt", "n\n", "N\n");
+    let patch = session.home().succeed(&["diff", "--session", "a"]);
+    assert_has(&patch, "# big.txt: changed (+1 -1, partial)");
+    assert_has(&patch, "@@ -11,7 +11,7 @@\n k\n l\n m\n-n\n+N\n o\n p\n q\n");
+}
