@@ -10,6 +10,7 @@
 
 pub mod claude;
 pub mod cli;
+pub mod mapping;
 pub mod pipeline;
 pub mod private;
 pub mod replay;

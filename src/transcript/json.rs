@@ -74,3 +74,80 @@ pub fn after_key(rest: &[u8]) -> Option<&[u8]> {
 pub fn leading<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
     T::deserialize(&mut serde_json::Deserializer::from_slice(bytes)).ok()
 }
+
+/// Where a string stands in JSON text.
+pub struct Place<'a> {
+    /// Without its quotes.
+    pub range: std::ops::Range<usize>,
+    pub is_key: bool,
+    /// The keys that lead to it, outermost first and not decoded.
+    pub keys: &'a [&'a [u8]],
+}
+
+/// Visits every string and key without decoding any. Says whether the quotes and brackets add up.
+pub fn for_each_string(bytes: &[u8], mut visit: impl FnMut(&Place)) -> bool {
+    let (mut keys, mut open, mut at) = (Vec::new(), Vec::new(), 0);
+    while let Some(&byte) = bytes.get(at) {
+        at += 1;
+        match byte {
+            b'{' | b'[' => open.push(keys.len()),
+            b'}' | b']' => match open.pop() {
+                Some(depth) => keys.truncate(depth),
+                None => return false,
+            },
+            b'"' => {
+                let is_end =
+                    |quote: &usize| bytes[at..*quote].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0;
+                let Some(end) = memchr::memchr_iter(b'"', &bytes[at..]).map(|skip| at + skip).find(is_end) else {
+                    return false;
+                };
+                let is_key = after_key(&bytes[end + 1..]).is_some();
+                if is_key {
+                    keys.truncate(open.last().copied().unwrap_or(0));
+                }
+                visit(&Place { range: at..end, is_key, keys: &keys });
+                keys.extend(is_key.then(|| &bytes[at..end]));
+                at = end + 1;
+            }
+            _ => {}
+        }
+    }
+    open.is_empty()
+}
+
+/// A JSON string's text, which knows where each of its bytes was.
+pub struct Decoded {
+    pub text: String,
+    /// After each escape: the offset in the text, and in the JSON.
+    shifts: Vec<(usize, usize)>,
+}
+
+impl Decoded {
+    /// `raw` is what stands between the quotes. One that is not UTF-8 gives no text.
+    pub fn of(raw: &[u8]) -> Decoded {
+        let raw = str::from_utf8(raw).unwrap_or_default();
+        let escapes =
+            lazy_regex::bytes_regex!(r"(?i-u)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\u[0-9a-f]{4}|\\[ -~]");
+        let (mut decoded, mut done) = (Decoded { text: String::new(), shifts: Vec::new() }, 0);
+        for escape in raw.contains('\\').then(|| escapes.find_iter(raw.as_bytes())).into_iter().flatten() {
+            decoded.text += &raw[done..escape.start()];
+            decoded.text +=
+                leading::<Lossy>(format!("\"{}\"", &raw[escape.range()]).as_bytes()).as_deref().unwrap_or("?");
+            done = escape.end();
+            decoded.shifts.push((decoded.text.len(), done));
+        }
+        decoded.text += &raw[done..];
+        decoded
+    }
+
+    pub fn origin(&self, at: usize) -> usize {
+        let earlier = &self.shifts[..self.shifts.partition_point(|(text, _)| *text <= at)];
+        earlier.last().map_or(at, |(text, raw)| raw + at - text)
+    }
+}
+
+/// Text as it stands between a JSON string's quotes.
+pub fn escaped(text: &[u8]) -> Vec<u8> {
+    let quoted = serde_json::to_vec(&String::from_utf8_lossy(text)).unwrap_or_default();
+    quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or_default().into()
+}

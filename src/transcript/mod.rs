@@ -9,6 +9,8 @@ pub mod lines;
 mod load;
 mod printed;
 mod record;
+pub mod remaps;
+pub mod rewrite;
 mod scan;
 mod step;
 mod torn;
