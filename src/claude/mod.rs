@@ -1,6 +1,8 @@
 //! Claude Code's config folder: its layout, and the sessions in it.
 
 mod groups;
+mod invocation;
+mod live;
 mod scratchpad;
 mod select;
 mod session;
@@ -8,6 +10,8 @@ mod session;
 use std::path::PathBuf;
 
 pub use groups::{Group, groups};
+pub use invocation::{Invocation, is_session_id};
+pub use live::{Live, PidFile, ancestors_of, birth_of, live_sessions, pid_files};
 pub use scratchpad::{Survivor, surviving_files};
 pub use select::{Ambiguous, Selection};
 pub use session::{Catalog, Role, Session, Transcript};
