@@ -8,9 +8,11 @@
 //! The command line and the stored formats are the stable interface. This library is not.
 #![allow(missing_docs)]
 
+pub mod archive;
 pub mod claude;
 pub mod cli;
 pub mod mapping;
+pub mod migrate;
 pub mod pipeline;
 pub mod private;
 pub mod replay;

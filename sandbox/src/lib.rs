@@ -72,6 +72,14 @@ pub struct Sandbox {
     temporary_names: usize,
 }
 
+impl Sandbox {
+    /// Gives files and folders the paths that `new_path` has for them, as when a project was moved between commands.
+    pub fn relocate(&mut self, new_path: &dyn Fn(&str) -> Option<String>) {
+        self.vfs.relocate(new_path);
+        self.git = git::Repositories::default();
+    }
+}
+
 /// Whether `path` is one that the sandbox made up for `mktemp`, whose real result is not on record.
 pub fn is_made_up(path: &str) -> bool {
     path.contains(shell::MADE_UP_NAME)

@@ -9,7 +9,8 @@ use jiff::Timestamp;
 use respool_sandbox::path;
 
 use super::{Layout, Session};
-use crate::transcript::{Damage, Entry, Loader, Source, Step, scratchpad_of};
+use crate::transcript::remaps::Move;
+use crate::transcript::{Action, Damage, Entry, Loader, Source, Step, scratchpad_of};
 
 pub struct Group<'a> {
     /// Oldest first, each with whether it was asked for.
@@ -85,9 +86,28 @@ impl<'a> Group<'a> {
         roots
     }
 
+    /// The remaps in order, each after the last record of any session that it moved.
+    fn moves(&self) -> Vec<Move> {
+        let mut all: BTreeMap<_, (usize, Move)> = BTreeMap::new();
+        for index in self.sessions.iter().flat_map(|(session, _)| session.indexes()) {
+            for (number, moved) in index.remaps.moves().enumerate() {
+                let repeats =
+                    index.remaps.moves().take(number).filter(|earlier| earlier.folders == moved.folders).count();
+                let (place, merged) = all.entry((&moved.folders, repeats)).or_insert_with(|| (number, moved.clone()));
+                (*place, merged.after) = (number.max(*place), merged.after.max(moved.after));
+                merged.names.extend(
+                    moved.names.iter().filter(|name| !merged.names.contains(name)).cloned().collect::<Vec<_>>(),
+                );
+            }
+        }
+        let mut moves: Vec<_> = all.into_values().collect();
+        moves.sort_by_key(|(place, moved)| (moved.after, *place));
+        moves.into_iter().map(|(_, moved)| moved).collect()
+    }
+
     /// Decodes the steps in order: by place within a transcript, by time across them, and each call once.
     pub fn for_each_step(&self, layout: &Layout, mut visit: impl FnMut(Step)) -> Vec<Damage> {
-        let sources: Vec<Source> = self.sessions.iter().flat_map(|(session, _)| session.sources(layout)).collect();
+        let mut sources: Vec<Source> = self.sessions.iter().flat_map(|(session, _)| session.sources(layout)).collect();
         let indexes: Vec<_> = self
             .sessions
             .iter()
@@ -128,7 +148,22 @@ impl<'a> Group<'a> {
         };
         let mut heads: BinaryHeap<_> = (0..queues.len()).filter_map(|at| head(&mut queues, at)).collect();
         let mut loader = Loader::default();
-        while let Some(std::cmp::Reverse((_, _, at))) = heads.pop() {
+        let mut moves = self.moves().into_iter().peekable();
+        loop {
+            let next = heads.pop();
+            while let Some(moved) =
+                moves.next_if(|moved| next.is_none_or(|std::cmp::Reverse((time, ..))| time > moved.after))
+            {
+                let mapping = moved.mapping();
+                let has_moved = |source: &&mut Source| source.remaps.moves().any(|own| own.folders == moved.folders);
+                sources.iter_mut().filter(has_moved).for_each(|source| source.relocate(&mapping));
+                visit(Step {
+                    origin: sources[0].origin(String::new(), moved.after, 0),
+                    action: Action::Moved(moved),
+                    is_unconfirmed: false,
+                });
+            }
+            let Some(std::cmp::Reverse((_, _, at))) = next else { break };
             let (step, is_selected) = match queues[at].next() {
                 Some((_, Planned::Entry(entry))) => (
                     loader.step(&sources[at / 2], entry),

@@ -3,6 +3,8 @@
 mod groups;
 mod invocation;
 mod live;
+pub mod object;
+pub mod retention;
 mod scratchpad;
 mod select;
 mod session;

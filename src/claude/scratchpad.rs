@@ -19,7 +19,8 @@ pub fn surviving_files(session: &Session, layout: &Layout) -> Vec<Survivor> {
         .places()
         .filter_map(|(place, _)| scratchpad_of(place))
         .find(|(_, owner)| **owner == *session.id)
-        .map(|(root, _)| root);
+        .map(|(root, _)| session.current_path(root));
+    let used = used.as_deref();
     let inside = Path::new(&*session.slug()).join(&*session.id).join("scratchpad");
     let candidates = used.map(PathBuf::from).into_iter().chain(layout.temporary.iter().map(|top| top.join(&inside)));
     let mut files = BTreeMap::new();

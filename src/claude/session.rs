@@ -47,7 +47,8 @@ pub struct Catalog {
 /// Whose transcript a file is, going by its place in its project's folder. Without a session, its records must say.
 fn classify(relative: &Path) -> Option<(Option<String>, Role)> {
     let name = relative.file_name()?.to_str()?;
-    let is_set_aside = name.contains(".jsonl.superseded-") || name.contains(".orphaned-") && name.ends_with(".jsonl");
+    let is_set_aside = name.contains(".jsonl.superseded-") && !name.ends_with(transcript::remaps::ENDING)
+        || name.contains(".orphaned-") && name.ends_with(".jsonl");
     let stem = name.split('.').next().filter(|_| is_set_aside || name.ends_with(".jsonl"))?;
     let agent = stem.strip_prefix("agent-").map(|id| Role::Subagent(id.into()));
     let mut folders = relative.parent()?.iter().map(|folder| folder.to_string_lossy());
@@ -145,7 +146,7 @@ impl Session {
 
     /// The folder that it belongs to now.
     pub fn folder(&self) -> Option<&str> {
-        self.indexes().find_map(|index| index.relocated_folder.as_deref()).or(self.first_folder())
+        self.indexes().find_map(|index| index.relocated_folder.as_deref().or(index.first_folder.as_deref()))
     }
 
     /// The name of its folder under `projects/`.
@@ -168,6 +169,12 @@ impl Session {
     /// Canonical paths, and whether it may change anything there.
     pub fn places(&self) -> impl Iterator<Item = (&str, bool)> {
         self.indexes().flat_map(|index| &index.footprint.0).map(|(place, writes)| (place.as_str(), *writes))
+    }
+
+    /// What a canonical path of its first records is called after its remaps.
+    pub fn current_path(&self, path: &str) -> String {
+        let moves = self.indexes().take(1).flat_map(|index| index.remaps.moves());
+        moves.fold(path.into(), |path, moved| moved.mapping().canonical().path(&path).unwrap_or(path))
     }
 
     fn machine(&self) -> Machine {
@@ -201,6 +208,7 @@ impl Session {
             machine: machine.clone(),
             tool_results: self.home.join(&name).join("tool-results"),
             file_history: layout.root.join("file-history").join(&name),
+            remaps: transcript.index.remaps.clone(),
         };
         self.transcripts.iter().map(source).collect()
     }

@@ -26,6 +26,8 @@ pub struct Location {
 pub struct Environment {
     pub home: PathBuf,
     pub layout: Layout,
+    /// `.claude.json`, which is in the config folder only if that is not the usual one.
+    pub config_file: PathBuf,
     /// The flags that were given to find the transcripts, for commands that are suggested.
     pub location_flags: String,
 }
@@ -89,7 +91,15 @@ impl Environment {
             .filter_map(|(flag, folder)| Some(format!(" {flag} {}", shell_word(&folder.as_ref()?.to_string_lossy()))))
             .collect();
         let layout = Layout { projects: projects.unwrap_or(root.join("projects")), root, temporary };
-        Ok(Environment { home, layout, location_flags })
+
+        let is_usual = layout.root.ends_with(".claude") && variable("CLAUDE_CONFIG_DIR").is_none();
+        let config_file =
+            if is_usual { layout.root.with_file_name(".claude.json") } else { layout.root.join(".claude.json") };
+        Ok(Environment { home, layout, config_file, location_flags })
+    }
+
+    pub fn place(&self) -> crate::migrate::Place<'_> {
+        crate::migrate::Place { home: &self.home, layout: &self.layout, config_file: &self.config_file }
     }
 
     pub fn zone(&self) -> TimeZone {

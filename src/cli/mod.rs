@@ -1,17 +1,24 @@
 //! The command line: one file a command. This is the only code that touches the terminal or the environment.
 
 mod audit;
+mod backup;
 mod blame;
+mod change;
 mod diff;
+mod doctor;
 mod environment;
 mod export;
+mod hook;
 mod list;
 mod log;
 mod one_file;
 mod pager;
 mod recover;
+mod remap;
+mod restore;
 mod rollback;
 mod sessions_flags;
+mod setup;
 mod show;
 mod terminal;
 
@@ -57,6 +64,21 @@ enum Command {
     Blame(blame::Arguments),
     /// Make a git repository with one commit for each prompt
     Export(export::Arguments),
+    /// Copy Claude Code's state to a folder or a .zip file
+    Backup(backup::Arguments),
+    /// Merge a backup into this machine's Claude Code
+    Restore(restore::Arguments),
+    /// Make sessions follow a project that has moved
+    Remap(remap::Arguments),
+    /// Find what puts sessions at risk
+    Doctor(doctor::Arguments),
+    /// Stop Claude Code from deleting old sessions, and install hooks
+    Setup(setup::Arguments),
+    /// What the installed hooks run: `guard`, or `backup DIR`
+    Hook {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        words: Vec<String>,
+    },
     /// List the changes that respool has made, or undo one
     Rollback(rollback::Arguments),
 }
@@ -78,14 +100,23 @@ pub fn main() -> ExitCode {
     if words.first().is_some_and(|first| first == LAUNCHER_ARGUMENT) {
         return respool_sandbox::jail::enter(&words);
     }
-    let Err(error) = run(Arguments::parse()) else { return ExitCode::SUCCESS };
+    // Status 2 would make Claude Code block the tool call or go on with the turn.
+    let usage = if words.iter().any(|word| word == "hook") { 1 } else { 2 };
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            let _ = error.print();
+            return ExitCode::from(if error.use_stderr() { usage } else { 0 });
+        }
+    };
+    let Err(error) = run(arguments) else { return ExitCode::SUCCESS };
     if error.chain().any(|cause| {
         cause.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe)
     }) {
         return ExitCode::SUCCESS;
     }
     terminal::warn(&format!("{error:#}"));
-    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    ExitCode::from(if error.is::<Usage>() { usage } else { 1 })
 }
 
 fn run(arguments: Arguments) -> Result<()> {
@@ -99,6 +130,12 @@ fn run(arguments: Arguments) -> Result<()> {
         Command::Show(arguments) => show::run(&environment, arguments),
         Command::Blame(arguments) => blame::run(&environment, arguments),
         Command::Export(arguments) => export::run(&environment, arguments),
+        Command::Backup(arguments) => backup::run(&environment, arguments),
+        Command::Restore(arguments) => restore::run(&environment, arguments),
+        Command::Remap(arguments) => remap::run(&environment, arguments),
+        Command::Doctor(arguments) => doctor::run(&environment, arguments),
+        Command::Setup(arguments) => setup::run(&environment, arguments),
+        Command::Hook { words } => hook::run(&environment, &words),
         Command::Rollback(arguments) => rollback::run(&environment, arguments),
     }
 }

@@ -2,6 +2,7 @@
 
 mod edit;
 mod history;
+mod moved;
 mod noticed;
 mod packed;
 mod recorder;
@@ -70,6 +71,7 @@ impl<'a> Replay<'a> {
             Action::Shell(shell) => (if shell.is_users { Tool::UserShell } else { Tool::Bash }, &shell.command),
             Action::Noticed { path, .. } => (Tool::Notice, path),
             Action::Backup { path, .. } => (Tool::Backup, path),
+            Action::Moved(moved) => return self.relocate(moved),
         };
         let path = if tool.names_a_file() { self.sandbox.vfs.resolve("/", subject) } else { String::new() };
         if tool.names_a_file() && tool != Tool::Backup {
@@ -88,6 +90,7 @@ impl<'a> Replay<'a> {
                 replaces_line.into_iter().for_each(|line| self.rewind(line));
             }
             Action::Shell(shell) => return self.shell(*shell),
+            Action::Moved(_) => return,
             Action::Write { content, before, .. } => {
                 self.write(&path, before, doubt.into_iter().fold(Text::known(content), Text::doubted))
             }

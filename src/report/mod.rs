@@ -15,7 +15,7 @@ pub mod moment;
 mod patch;
 pub mod paths;
 pub mod recovery;
-mod secrets;
+pub mod secrets;
 mod sensitive;
 pub mod snapshot;
 

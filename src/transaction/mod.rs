@@ -132,6 +132,13 @@ impl Transaction<'_> {
         make().with_context(|| format!("cannot write {}", target.display()))
     }
 
+    /// Fails if the file of this operation is no longer as it was when the caller read it.
+    pub fn expect(&self, index: usize, read_as: &Option<Fingerprint>) -> Result<()> {
+        let entry = &self.journal().entries[index];
+        ensure!(entry.before == *read_as, "{} {INTERFERENCE}", entry.operation.path().display());
+        Ok(())
+    }
+
     pub fn stage_bytes(&self, index: usize, attributes: Attributes, bytes: &[u8]) -> Result<()> {
         self.stage(index, attributes, |file| Ok(std::io::Write::write_all(file, bytes)?))
     }

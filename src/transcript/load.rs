@@ -32,6 +32,22 @@ pub struct Source {
     pub tool_results: PathBuf,
     /// Where the client's copies of its files are.
     pub file_history: PathBuf,
+    pub remaps: Arc<super::remaps::Remaps>,
+}
+
+impl Source {
+    /// Takes in that a remap has moved the session, for the records that follow.
+    pub fn relocate(&mut self, mapping: &crate::mapping::Mapping) {
+        let Some(folder) = mapping.path(&self.folder) else { return };
+        let project = path::canonical("/", &folder);
+        self.machine.home = path::home_of(&project).map(String::from).or(self.machine.home.take());
+        (self.folder, self.machine.project) = (folder, Some(project));
+    }
+
+    pub fn origin(&self, id: String, time: jiff::Timestamp, line: u32) -> Origin {
+        let (session, agent, transcript) = (self.session.clone(), self.agent.clone(), self.file.clone());
+        Origin { id, time, session, agent, transcript, line: line as usize, is_selected: true }
+    }
 }
 
 /// Reads steps by their offsets.
@@ -109,12 +125,12 @@ fn absolute(folder: &str, name: &str) -> String {
 impl Loader {
     fn read(
         open: &mut Vec<(Arc<Path>, File)>,
-        file: &Arc<Path>,
+        source: &Source,
         span: Option<Span>,
         buffer: &mut Vec<u8>,
     ) -> std::io::Result<()> {
         buffer.clear();
-        let Some(span) = span else { return Ok(()) };
+        let (Some(span), file) = (span, &source.file) else { return Ok(()) };
         let at = match open.iter().position(|(known, _)| Arc::ptr_eq(known, file)) {
             Some(at) => at,
             None => {
@@ -125,15 +141,19 @@ impl Loader {
         };
         buffer.resize(span.length as usize, 0);
         open[at].1.seek(SeekFrom::Start(span.offset))?;
-        open[at].1.read_exact(buffer)
+        open[at].1.read_exact(buffer)?;
+        if let std::borrow::Cow::Owned(original) = source.remaps.original(span.offset, buffer) {
+            *buffer = original;
+        }
+        Ok(())
     }
 
     /// `None` if the step did nothing, or is damaged.
     pub fn step(&mut self, source: &Source, entry: &Entry) -> Option<Step> {
         let damage =
             |span: Span, cause: String| Damage { file: source.file.to_path_buf(), line: span.line as usize, cause };
-        let read = Loader::read(&mut self.open, &source.file, Some(entry.call), &mut self.call)
-            .and_then(|()| Loader::read(&mut self.open, &source.file, entry.result, &mut self.result));
+        let read = Loader::read(&mut self.open, source, Some(entry.call), &mut self.call)
+            .and_then(|()| Loader::read(&mut self.open, source, entry.result, &mut self.result));
         if entry.kind == Kind::Torn && read.is_ok() {
             return Some(torn_step(TornCall::find(&self.call)?, source, entry));
         }
@@ -255,16 +275,7 @@ impl Loader {
             bytes: read_side_file(&source.file_history.join(name))?,
             path: absolute(&source.folder, &backup.path),
         };
-        let (session, transcript) = (source.session.clone(), source.file.clone());
-        let origin = Origin {
-            id: name.into(),
-            time: backup.time,
-            session,
-            agent: None,
-            transcript,
-            line: backup.line as usize,
-            is_selected: true,
-        };
+        let origin = source.origin(name.into(), backup.time, backup.line);
         Some(Step { origin, action, is_unconfirmed: false })
     }
 }
@@ -290,15 +301,7 @@ fn torn_step(call: TornCall, source: &Source, entry: &Entry) -> Step {
             curls_quotes: None,
         },
     };
-    let origin = Origin {
-        id: call.id,
-        time: entry.time,
-        session: source.session.clone(),
-        agent: source.agent.clone(),
-        transcript: source.file.clone(),
-        line: entry.call.line as usize,
-        is_selected: true,
-    };
+    let origin = source.origin(call.id, entry.time, entry.call.line);
     Step { origin, action, is_unconfirmed: true }
 }
 

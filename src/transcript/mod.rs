@@ -3,6 +3,7 @@
 //! Reading has two passes. [`scan`] streams a whole file, parses only the few lines that it must, and keeps where
 //! each step lies. [`Loader`] then reads and decodes just the steps that are to be replayed.
 
+mod chain;
 mod footprint;
 pub mod json;
 pub mod lines;
@@ -17,6 +18,7 @@ mod torn;
 
 use std::path::PathBuf;
 
+pub use chain::{first_gap, record_ids};
 pub use footprint::{Footprint, scratchpad_of};
 pub use load::{Loader, Source};
 pub use scan::{BackupEntry, Entry, Index, Kind, find_call, key_of, scan};

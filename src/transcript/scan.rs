@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::path::Path;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
@@ -11,6 +12,7 @@ use respool_sandbox::{Dialect, Platform, path};
 use super::json::{self, Lossy, after_key, decode, leading};
 use super::lines::{for_each_line, salvage, sole_record};
 use super::record::{Backup, Details, Environment, Input, Record};
+use super::remaps::Remaps;
 use super::torn::{Target, TornCall};
 use super::{Damage, Footprint};
 
@@ -95,7 +97,7 @@ pub struct Index {
     pub session_id: Option<String>,
     /// The folder that it started in.
     pub first_folder: Option<String>,
-    /// Where `/cd` moved it to.
+    /// Where `/cd` or a remap moved it to.
     pub relocated_folder: Option<String>,
     pub first_time: Option<Timestamp>,
     /// Of the last message, not of later bookkeeping.
@@ -105,6 +107,7 @@ pub struct Index {
     pub dialect: Option<Dialect>,
     pub platform: Option<Platform>,
     pub bytes: u64,
+    pub remaps: Arc<Remaps>,
 }
 
 /// What stands for an id in an [`Entry`].
@@ -127,7 +130,7 @@ pub(super) fn value_of<'a>(finder: &Finder, record: &'a [u8]) -> Option<&'a [u8]
 }
 
 /// Like `value_of`, for a key that is usually near the end.
-fn late_value_of<'a>(finder: &Finder, record: &'a [u8]) -> Option<&'a [u8]> {
+pub(super) fn late_value_of<'a>(finder: &Finder, record: &'a [u8]) -> Option<&'a [u8]> {
     value_of(finder, &record[record.len().saturating_sub(EDGE_BYTES)..]).or_else(|| value_of(finder, record))
 }
 
@@ -164,6 +167,14 @@ pub fn scan(file: &Path) -> Index {
         damaged: 0,
         has_inline_subagents: false,
     };
+    match Remaps::read(file) {
+        Ok(remaps) => scanner.index.remaps = remaps.into(),
+        Err(error) => scanner.index.damage.push(Damage {
+            file: Remaps::path(file),
+            line: 0,
+            cause: format!("it cannot be read: {error}"),
+        }),
+    }
     let read = std::fs::File::open(file).and_then(|opened| {
         for_each_line(opened, |line| {
             scanner.index.bytes += line.bytes.len() as u64;
@@ -240,6 +251,16 @@ impl Scanner<'_> {
         if self.has_inline_subagents {
             self.index.entries.sort_by_key(|entry| entry.time);
         }
+        for mapping in self.index.remaps.moves().map(|moved| moved.mapping().canonical()) {
+            let moved: Vec<_> = self
+                .index
+                .footprint
+                .0
+                .iter()
+                .filter_map(|(place, writes)| Some((mapping.path(place)?, *writes)))
+                .collect();
+            moved.iter().for_each(|(place, writes)| self.index.footprint.add(place, *writes));
+        }
         self.index.entries.shrink_to_fit();
         self.index
     }
@@ -252,6 +273,18 @@ impl Scanner<'_> {
 
     /// `None` if the record had to be parsed and could not be.
     fn record(&mut self, record: &[u8], span: Span) -> Option<()> {
+        if self.index.remaps.remaps.is_empty() {
+            return self.original_record(record, span);
+        }
+        let first = self.index.first_folder.is_none().then(|| value_of(finder!("\"cwd\""), record)).flatten();
+        let folder =
+            value_of(finder!("\"relocatedCwd\""), record).or(first).and_then(leading::<Lossy>).map(String::from);
+        let read = self.original_record(&self.index.remaps.clone().original(span.offset, record), span);
+        self.index.relocated_folder = folder.or(self.index.relocated_folder.take());
+        read
+    }
+
+    fn original_record(&mut self, record: &[u8], span: Span) -> Option<()> {
         let (head, tail) =
             (&record[..record.len().min(EDGE_BYTES)], &record[record.len().saturating_sub(EDGE_BYTES)..]);
         let at_edges = |finder: &Finder| finder.find(head).or_else(|| finder.find(tail)).is_some();

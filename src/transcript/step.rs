@@ -31,6 +31,8 @@ pub struct Step {
 /// Paths are absolute, and spelled as in the transcript.
 #[derive(Debug)]
 pub enum Action {
+    /// A remap, which no record shows.
+    Moved(super::remaps::Move),
     Prompt {
         text: String,
         /// The line of the earlier prompt that it takes the place of.

@@ -3,13 +3,18 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod audit;
+mod backups;
 mod damaged;
+mod faults;
 mod home;
 mod lost_files;
 mod moments;
 mod out_folder;
+mod real_client;
 mod recording;
 mod recordings;
+mod remap;
 mod scripts;
 mod session;
+mod upkeep;
 mod views;

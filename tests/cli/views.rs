@@ -82,7 +82,14 @@ fn the_exported_head_is_what_recover_gives() {
         let expected: BTreeMap<_, _> =
             kept.filter_map(|entry| Some((entry["path"].as_str()?.to_owned(), recovered.bytes(entry)?))).collect();
         assert_eq!(exported.keys().collect::<Vec<_>>(), expected.keys().collect::<Vec<_>>(), "{}", recording.name);
-        assert!(exported == expected, "{}", recording.name);
+        exported.iter().for_each(|(path, bytes)| {
+            assert_eq!(
+                String::from_utf8_lossy(bytes),
+                String::from_utf8_lossy(&expected[path]),
+                "{}: {path}",
+                recording.name
+            )
+        });
         assert_eq!(git(&home, "repo", &["status", "--porcelain"]) + &git(&home, "repo", &["fsck", "--strict"]), "");
     });
 }

@@ -376,6 +376,16 @@ impl Vfs {
         }
     }
 
+    pub(crate) fn relocate(&mut self, new_path: &dyn Fn(&str) -> Option<String>) {
+        let moving: Vec<_> = self.entries.extract_if(.., |path, _| new_path(path).is_some()).collect();
+        for (path, entry) in moving.into_iter().filter_map(|(old, entry)| Some((new_path(&old)?, entry))) {
+            self.make_parents(&path);
+            self.stir(&path);
+            self.entries.insert(path, entry);
+        }
+        self.commit();
+    }
+
     /// Adds to what the next commit reports.
     pub fn report(&mut self, event: Event) {
         self.events.push(event);
