@@ -69,7 +69,9 @@ enum Planned<'a> {
     Backup(&'a str, &'a crate::transcript::BackupEntry),
 }
 
-impl<'a> Group<'a> {
+type Queue<'a> = std::iter::Peekable<Box<dyn Iterator<Item = (Timestamp, Planned<'a>)> + 'a>>;
+
+impl Group<'_> {
     pub fn bytes(&self) -> u64 {
         self.sessions.iter().flat_map(|(session, _)| session.indexes()).map(|index| index.bytes).sum()
     }
@@ -125,7 +127,7 @@ impl<'a> Group<'a> {
                 *best = entry;
             }
         }
-        let mut queues: Vec<std::iter::Peekable<Box<dyn Iterator<Item = (Timestamp, Planned)>>>> = Vec::new();
+        let mut queues: Vec<Queue> = Vec::new();
         for (index, _) in &indexes {
             let mut backups: Vec<_> = index.backups.iter().collect();
             backups.sort_by_key(|(name, backup)| (backup.time, *name));
@@ -142,10 +144,8 @@ impl<'a> Group<'a> {
             ]);
         }
         // A copy is made before the edit that it belongs to, so on a tie it goes first.
-        let head = |queues: &mut [std::iter::Peekable<Box<dyn Iterator<Item = (Timestamp, Planned<'a>)> + '_>>],
-                    at: usize| {
-            queues[at].peek().map(|(time, _)| std::cmp::Reverse((*time, at % 2, at)))
-        };
+        let head =
+            |queues: &mut [Queue], at: usize| queues[at].peek().map(|(time, _)| std::cmp::Reverse((*time, at % 2, at)));
         let mut heads: BinaryHeap<_> = (0..queues.len()).filter_map(|at| head(&mut queues, at)).collect();
         let mut loader = Loader::default();
         let mut moves = self.moves().into_iter().peekable();

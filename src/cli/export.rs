@@ -69,7 +69,8 @@ fn git(folder: &Path, arguments: &[&str]) -> Command {
 fn import(folder: &Path, histories: Vec<Vec<Commit>>, root: &str) -> Result<()> {
     let run = |arguments: &[&str]| {
         let status = git(folder, arguments).status().context("git cannot be started; install it")?;
-        anyhow::Ok(ensure!(status.success(), "`git {}` failed", arguments[0]))
+        ensure!(status.success(), "`git {}` failed", arguments[0]);
+        Ok(())
     };
     private::create_folders(folder).and_then(|()| private::set_mode(folder, private::PROGRAM))?;
     run(&["init", "--quiet", "--template=", "--initial-branch=main"])?;

@@ -25,7 +25,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::environment::{Environment, Location};
 
@@ -81,6 +81,13 @@ enum Command {
     },
     /// List the changes that respool has made, or undo one
     Rollback(rollback::Arguments),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    Man {
+        #[arg(value_name = "DIR")]
+        folder: std::path::PathBuf,
+    },
 }
 
 /// A mistake in the command line that the parser cannot see.
@@ -136,6 +143,15 @@ fn run(arguments: Arguments) -> Result<()> {
         Command::Doctor(arguments) => doctor::run(&environment, arguments),
         Command::Setup(arguments) => setup::run(&environment, arguments),
         Command::Hook { words } => hook::run(&environment, &words),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "respool", &mut script);
+            Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
+        }
+        Command::Man { folder } => {
+            Ok(std::fs::create_dir_all(&folder)
+                .and_then(|()| clap_mangen::generate_to(Arguments::command(), folder))?)
+        }
         Command::Rollback(arguments) => rollback::run(&environment, arguments),
     }
 }

@@ -164,6 +164,11 @@ impl Transfer<'_> {
         }
     }
 
+    fn leave_transcript(&mut self, from: &Path) {
+        self.leave(from);
+        self.leave(&Remaps::path(from));
+    }
+
     fn is_taken(&self, path: &Path) -> bool {
         self.plan.has(path) || path.symlink_metadata().is_ok()
     }
@@ -227,10 +232,12 @@ impl Transfer<'_> {
                 let is_news = *role == Role::Main && !self.is_taken(&to);
                 self.plan.warnings.extend(is_news.then(|| format!("Session {id} went on differently in both places. The other copy is kept as {}, which `recover` reads too.", to.display())));
                 if self.is_taken(&to) {
-                    return Ok([from, &Remaps::path(from)].into_iter().for_each(|file| self.leave(file)));
+                    self.leave_transcript(from);
+                    return Ok(());
                 }
             } else if is_contained {
-                return Ok([from, &Remaps::path(from)].into_iter().for_each(|file| self.leave(file)));
+                self.leave_transcript(from);
+                return Ok(());
             }
         }
         let (old_remaps, new_remaps) = (Remaps::path(from), Remaps::path(&to));
@@ -243,14 +250,14 @@ impl Transfer<'_> {
             None => {
                 self.plan.put(to.clone(), Content::Copy(from.into()));
                 if old_remaps.is_file() {
-                    self.plan.put(new_remaps, Content::Copy(old_remaps.clone()));
+                    self.plan.put(new_remaps, Content::Copy(old_remaps));
                 } else if new_remaps.is_file() {
                     self.plan.add(Operation::Remove { path: new_remaps }, Content::None);
                 }
             }
         }
         if from != to {
-            [from, &old_remaps].into_iter().for_each(|file| self.leave(file));
+            self.leave_transcript(from);
         }
         Ok(())
     }

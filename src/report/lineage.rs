@@ -74,7 +74,7 @@ impl History {
             let file = &self.files[*path];
             *index >= from.versions(file).len() && file.versions[*index].cause != Cause::Found
         };
-        let mut ends: Vec<(Option<(&str, usize)>, (&str, usize), bool)> = Vec::new();
+        let mut ends = Vec::new();
         for (path, file) in &self.files {
             let Some(last) = to.versions(file).len().checked_sub(1) else { continue };
             let mut lineage =
@@ -82,7 +82,11 @@ impl History {
                     .peekable();
             let later: Vec<Side> = std::iter::from_fn(|| lineage.next_if(is_later)).map(|one| self.side(one)).collect();
             if later.iter().any(|side| self.is_selected(side.version)) {
-                ends.push((lineage.next(), (path, last), !later.iter().all(|side| self.is_selected(side.version))));
+                ends.push((
+                    lineage.next(),
+                    (path.as_str(), last),
+                    !later.iter().all(|side| self.is_selected(side.version)),
+                ));
             }
         }
         // A rename is one only if it leaves the old name free, and the new one was.

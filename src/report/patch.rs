@@ -55,7 +55,7 @@ impl Change<'_> {
             )
         };
         let (Some(old), Some(new)) = (name(self.old), name(self.new)) else {
-            let why = if path::is_within(self.path(), root) && root != "/" || root == "/" {
+            let why = if path::is_within(self.path(), root) {
                 "git cannot apply it"
             } else {
                 "outside the project; --root / shows it"

@@ -41,7 +41,7 @@ impl Home {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_respool"));
+        let mut command = self.program(&respool());
         command.args(arguments);
         command
     }
@@ -90,4 +90,9 @@ impl Recovered {
     pub fn bytes(&self, entry: &Value) -> Option<Vec<u8>> {
         Some(std::fs::read(self.out.join(entry["out"].as_str()?)).unwrap())
     }
+}
+
+/// The program under test. `RESPOOL` names a copy, for a user who cannot read the checkout.
+pub fn respool() -> String {
+    std::env::var("RESPOOL").unwrap_or(env!("CARGO_BIN_EXE_respool").into())
 }

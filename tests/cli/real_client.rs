@@ -15,7 +15,7 @@ fn tool(name: &str) -> std::process::Command {
 
 /// Runs a script where `home` is /home/dev, and both `claude` and `respool` work.
 fn in_jail(home: &Home, script: &str) -> String {
-    let bind = format!("{}:/tmp/bin/respool", env!("CARGO_BIN_EXE_respool"));
+    let bind = format!("{}:/tmp/bin/respool", crate::home::respool());
     stdout_of(tool("with-client").arg(home.path()).args([
         "--bind",
         &bind,

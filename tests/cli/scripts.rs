@@ -167,7 +167,7 @@ fn awk_reaches_nothing() {
 /// The sandbox without the checks on a script's text that come before it, and with a time limit of one's choice.
 fn jail(time_limit: Duration) -> Jail {
     Jail::new(jail::Settings {
-        launcher: env!("CARGO_BIN_EXE_respool").into(),
+        launcher: crate::home::respool().into(),
         launcher_argument: "__sandbox".into(),
         search_path: std::env::var_os("PATH").unwrap(),
         allows_unconfined: false,
@@ -290,7 +290,7 @@ fn recover_without_landlock(home: &Home, flags: &[&str]) -> Recovered {
     stdout_of(home.program("cc").arg(home.write("old-kernel.c", OLD_KERNEL)).args(["-o", "old-kernel"]));
     let out = tempfile::tempdir_in(home.path()).unwrap().keep();
     let mut command = home.program(home.join("old-kernel").to_str().unwrap());
-    command.args([env!("CARGO_BIN_EXE_respool"), "recover", "--session", "a", "--json", "--allow-tmp", "--out"]);
+    command.args([crate::home::respool(), "recover", "--session", "a", "--json", "--allow-tmp", "--out"]);
     Recovered { manifest: serde_json::from_str(&stdout_of(command.arg(&out).args(flags))).unwrap(), out }
 }
 

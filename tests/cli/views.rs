@@ -82,14 +82,15 @@ fn the_exported_head_is_what_recover_gives() {
         let expected: BTreeMap<_, _> =
             kept.filter_map(|entry| Some((entry["path"].as_str()?.to_owned(), recovered.bytes(entry)?))).collect();
         assert_eq!(exported.keys().collect::<Vec<_>>(), expected.keys().collect::<Vec<_>>(), "{}", recording.name);
-        exported.iter().for_each(|(path, bytes)| {
-            assert_eq!(
-                String::from_utf8_lossy(bytes),
-                String::from_utf8_lossy(&expected[path]),
+        for (path, bytes) in &exported {
+            // A draft from a script that read the clock or randomness differs from run to run.
+            let notes = recovered.entry(path).unwrap()["notes"].to_string();
+            assert!(
+                *bytes == expected[path] || notes.contains("used the clock") || notes.contains("used randomness"),
                 "{}: {path}",
                 recording.name
-            )
-        });
+            );
+        }
         assert_eq!(git(&home, "repo", &["status", "--porcelain"]) + &git(&home, "repo", &["fsck", "--strict"]), "");
     });
 }

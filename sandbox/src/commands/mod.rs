@@ -48,8 +48,10 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy)]
 pub(crate) struct Command {
     pub kind: Kind,
-    pub run: fn(&mut Shell, &[String]) -> Flow,
+    pub run: Run,
 }
+
+type Run = fn(&mut Shell, &[String]) -> Flow;
 
 /// A file named by its path.
 pub(crate) const EXECUTABLE: Command = Command { kind: Kind::Wrapper, run: wrappers::executable };
@@ -62,7 +64,7 @@ pub(crate) fn is_builtin(name: &str) -> bool {
 
 pub(crate) fn find(name: &str) -> Option<Command> {
     use Kind::*;
-    let (kind, run): (Kind, fn(&mut Shell, &[String]) -> Flow) = match name {
+    let (kind, run): (Kind, Run) = match name {
         ":" | "true" | "sync" | "disown" | "hash" | "umask" | "ulimit" | "unalias" => (Builtin, |_, _| Ok(())),
         "false" => (Builtin, |shell, _| {
             shell.frame.exit = Exit::Code(1);

@@ -16,6 +16,9 @@ use crate::{Sandbox, path};
 const BLANK_LINES: usize = 3;
 const MAX_BLAMED_FILES: usize = 4;
 
+/// A name in a folder, with whether it is a folder and its size, where those were shown.
+type Listed = (String, Option<bool>, Option<usize>);
+
 pub(super) enum Sighting {
     /// Printouts of a file, whose content at the time was thought to be this.
     Lines { path: String, content: Text, printouts: Vec<Printout> },
@@ -23,8 +26,8 @@ pub(super) enum Sighting {
     Mismatch { path: String },
     /// The same, of too many files to say which.
     Divergence,
-    /// The names in a folder, each with whether it is a folder and its size, where those were shown.
-    Names { folder: String, hidden: bool, entries: Vec<(String, Option<bool>, Option<usize>)> },
+    /// The names in a folder.
+    Names { folder: String, hidden: bool, entries: Vec<Listed> },
     /// All but these files and folders are as committed.
     GitStatus { root: String, dirty: Vec<String> },
     /// Lines of several files.
@@ -281,7 +284,7 @@ fn printouts(view: &Lines, placement: &Placement, vfs: &Vfs) -> Vec<Printout> {
 }
 
 /// Reads what `ls` printed for one folder. `None` if it is anything else.
-fn entries(bytes: &[u8], folder: &str, long: bool) -> Option<Vec<(String, Option<bool>, Option<usize>)>> {
+fn entries(bytes: &[u8], folder: &str, long: bool) -> Option<Vec<Listed>> {
     let mut lines = bytes.to_str().ok()?.lines();
     if long && !lines.next()?.starts_with("total ") {
         return None;
@@ -358,7 +361,7 @@ fn mismatch(vfs: &mut Vfs, path: &str) {
     vfs.cast_doubt(path, &vfs.doubt(DoubtKind::Unsure, "what a command printed about it differs from the replay"));
 }
 
-fn take_listing(vfs: &mut Vfs, folder: &str, hidden: bool, entries: &[(String, Option<bool>, Option<usize>)]) {
+fn take_listing(vfs: &mut Vfs, folder: &str, hidden: bool, entries: &[Listed]) {
     let shown = |name: &str| entries.iter().find(|(shown, ..)| shown == name);
     let known = vfs.names(folder, hidden).names;
     // What the command itself wrote may have come before the listing or after it.

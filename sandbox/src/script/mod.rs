@@ -125,6 +125,7 @@ impl Runner for NoScripts {
 
 /// A script's messages, each with the reply that it got.
 type Dialogue = Vec<(Message, Option<Message>)>;
+type Ending = Result<(), String>;
 type Filtered = Result<(u8, Bytes), String>;
 
 /// A runner for one command, which may be replayed many times. A script that gets the same answers runs once.
@@ -132,7 +133,7 @@ pub(crate) struct Scripts<'a> {
     runner: &'a dyn Runner,
     /// Run even scripts that write nothing, because their output is needed to make sense of the record.
     pub runs_all: Cell<bool>,
-    dialogues: RefCell<Vec<(Script, Dialogue, Result<(), String>)>>,
+    dialogues: RefCell<Vec<(Script, Dialogue, Ending)>>,
     filtered: RefCell<Vec<(Filter, Filtered)>>,
 }
 

@@ -1,4 +1,5 @@
 //! The interpreter against the real shells and GNU tools: the same, or unsupported, never different.
+#![allow(clippy::unwrap_used)]
 
 mod oracle;
 mod properties;

@@ -61,11 +61,14 @@ pub struct Finding {
     pub paths: Vec<String>,
 }
 
+/// The commands and the paths of one finding.
+type Subjects<'a> = (Vec<&'a str>, Vec<&'a str>);
+
 impl Part<'_> {
     pub(super) fn findings(&self) -> Vec<Finding> {
         let history = self.history;
         let is_own = |step: usize| history.steps[step].origin.session == self.session.id;
-        let mut found: BTreeMap<(Concern, usize), (Vec<&str>, Vec<&str>)> = BTreeMap::new();
+        let mut found: BTreeMap<(Concern, usize), Subjects> = BTreeMap::new();
         for note in history.notes.iter().filter(|note| is_own(note.step)) {
             let concern = match note.kind {
                 NoteKind::Destructive => Concern::Destructive,
@@ -98,7 +101,7 @@ impl Part<'_> {
                     .for_each(|concern| found.entry((concern, version.step)).or_default().1.push(file));
             }
         }
-        let finding = |((concern, step), (mut commands, mut paths)): ((Concern, usize), (Vec<&str>, Vec<&str>))| {
+        let finding = |((concern, step), (mut commands, mut paths)): ((Concern, usize), Subjects)| {
             let step = &history.steps[step];
             commands.dedup();
             paths.dedup();
