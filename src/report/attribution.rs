@@ -38,7 +38,7 @@ impl Attribution {
         let action = self.action.as_deref().unwrap_or_default();
         match self.cause {
             Cause::Found => "as first found".into(),
-            Cause::Outside => "by somebody else, as this step found".into(),
+            Cause::Outside => "by no step that was replayed, as this step found".into(),
             Cause::Step => action.into(),
             Cause::Inferred => format!("probably by: {action}"),
             Cause::Doubted => format!("perhaps by: {action}"),

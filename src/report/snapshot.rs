@@ -148,7 +148,7 @@ impl Snapshot {
         }
         notes.extend(
             (version.cause == Cause::Outside)
-                .then(|| format!("somebody else changed it, as step {} found", step.origin.id)),
+                .then(|| format!("no step that was replayed made this version, which step {} found", step.origin.id)),
         );
         let mut seen = foldhash::HashSet::default();
         notes.retain(|note| seen.insert(note.clone()));

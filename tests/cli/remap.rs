@@ -244,3 +244,17 @@ proptest! {
         prop_assert_eq!(recovered(&home, str::to_owned), expected);
     }
 }
+
+#[test]
+fn it_refuses_while_a_session_runs_in_the_old_folder() {
+    let session = worked("a", KILN);
+    let home = session.home();
+    let mut client = home.program("cat").stdin(std::process::Stdio::piped()).spawn().unwrap();
+    home.write(
+        &format!(".claude/sessions/{}.json", client.id()),
+        json!({"pid": client.id(), "sessionId": session.id, "cwd": KILN}).to_string(),
+    );
+    assert_has(stderr_of(&home, &["remap", "/home/ida", "/srv"], 1), &format!("as process {}", client.id()));
+    client.wait().unwrap();
+    assert_has(home.succeed(&["remap", "/home/ida", "/srv"]), "Move 1 session");
+}

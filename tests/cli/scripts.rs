@@ -290,7 +290,7 @@ fn recover_without_landlock(home: &Home, flags: &[&str]) -> Recovered {
     stdout_of(home.program("cc").arg(home.write("old-kernel.c", OLD_KERNEL)).args(["-o", "old-kernel"]));
     let out = tempfile::tempdir_in(home.path()).unwrap().keep();
     let mut command = home.program(home.join("old-kernel").to_str().unwrap());
-    command.args([crate::home::respool(), "recover", "--session", "a", "--json", "--allow-tmp", "--out"]);
+    command.args([&crate::home::respool(), "recover", "--session", "a", "--json", "--allow-tmp", "--out"]);
     Recovered { manifest: serde_json::from_str(&stdout_of(command.arg(&out).args(flags))).unwrap(), out }
 }
 

@@ -24,7 +24,7 @@ pub(super) fn declare(shell: &mut Shell, arguments: &[String]) -> Flow {
             continue;
         }
         let outer = make_local(shell, name, &options);
-        if outer && !shell.is_zsh() || outer && value.is_none() {
+        if outer && (!shell.is_zsh() || value.is_none()) {
             shell.variable_mut(name).value = Value::Unset;
         }
         give_attributes(shell, name, &options);

@@ -55,7 +55,7 @@ pub(super) fn tr(shell: &mut Shell, arguments: &[String]) -> Flow {
         ([deleted], true, false) | ([deleted, _], true, true) => {
             deleted.iter().for_each(|&byte| table[usize::from(byte)] = None)
         }
-        ([from, to @ _], false, _) if !to.is_empty() => {
+        ([from, to], false, _) if !to.is_empty() => {
             for (at, &byte) in from.iter().enumerate() {
                 table[usize::from(byte)] = to.get(at).or(to.last()).copied();
             }

@@ -36,7 +36,7 @@
   const leave = (verb, subject, code = 0) => {
     post(verb, subject, String(code & 255));
     process.removeAllListeners("exit");
-    return realExit(0);
+    return /** @type {never} */ (realExit(0));
   };
 
   const job = receive();
@@ -66,7 +66,7 @@
 
   /**
    * An object whose missing members are not guessed at.
-   * @type {<T extends object>(members: T, missing: (name: string) => void) => T}
+   * @type {(members: any, missing: (name: string) => void) => any}
    */
   const watched = (members, missing) =>
     new Proxy(members, {

@@ -304,7 +304,7 @@ class Entries:
     def __next__(self) -> Entry:
         return next(self.entries)
 
-    def __enter__(self) -> Entries:
+    def __enter__(self) -> Entries:  # noqa: PYI034  `Self` needs Python 3.11.
         return self
 
     def close(self, *_: Any) -> None:
@@ -346,7 +346,7 @@ class Environment(dict):  # type: ignore[type-arg]
         return super().__contains__(name)
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self else default
+        return self[name] if name in self else default  # noqa: SIM401  This is `get`.
 
 
 def replace_system() -> None:
@@ -475,7 +475,7 @@ class LocalModules:
             stem = os.path.join(folder, place, name.rpartition(".")[2])
             for path in (f"{stem}/__init__.py", f"{stem}.py", stem):
                 if is_there(path):
-                    spec = ModuleSpec(name, self, origin=path)
+                    spec = ModuleSpec(name, self, origin=path)  # type: ignore[arg-type]
                     spec.has_location = path != stem
                     spec.submodule_search_locations = None if path == f"{stem}.py" else [stem]
                     return spec
@@ -488,7 +488,7 @@ class LocalModules:
 
     def exec_module(self, module: Any) -> None:
         if module.__spec__.has_location:
-            exec(compile(ask("read", module.__file__)[1], module.__file__, "exec"), vars(module))
+            exec(compile(ask("read", module.__file__)[1], module.__file__, "exec"), vars(module))  # noqa: S102
 
 
 def audit(event: str, _: Any) -> None:
@@ -523,12 +523,12 @@ def run(settings: dict[str, Any], source: bytes) -> NoReturn:
     code, error = 0, ""
     sys.addaudithook(audit)
     try:
-        exec(compile(source, file or "<script>", "exec", dont_inherit=True), vars(main))
+        exec(compile(source, file or "<script>", "exec", dont_inherit=True), vars(main))  # noqa: S102
     except SystemExit as stop:
         code = stop.code & 255 if isinstance(stop.code, int) else int(stop.code is not None)
         if not isinstance(stop.code, int) and stop.code is not None:
             post("warn")
-    except BaseException as failure:
+    except BaseException as failure:  # noqa: BLE001  Whatever ends the script is reported.
         code, error = 1, type(failure).__name__
     # Files that were left open are flushed as they are collected, as at any exit.
     vars(main).clear()

@@ -269,7 +269,9 @@ pub(super) fn effect(name: &str, arguments: &[String]) -> Effect {
     let names = operands(arguments);
     let looks_like_path = |word: &String| word.contains(['/', '.']) || !crate::text::is_known(word);
     let named_or_here = |names: Vec<String>| if names.iter().any(looks_like_path) { names } else { vec![".".into()] };
-    if has("--version --help --dry-run --check --check-only --diff --verify-no-changes") {
+    if has(
+        "--version --help --dry-run --check --check-only --check-formatted --list-different --diff --verify-no-changes",
+    ) {
         return Effect::Reads;
     }
     if let Some((_, trigger, endings)) = FORMATTERS.iter().find(|(known, ..)| *known == name) {

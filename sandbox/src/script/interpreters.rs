@@ -44,9 +44,11 @@ pub(crate) fn python(shell: &mut Shell, arguments: &[String]) -> Flow {
         .take_while(|word| matches!(word.as_str(), "-u" | "-B" | "-I" | "-s" | "-S" | "-E" | "-q"))
         .count();
     let (source, file, mode, arguments) = match &arguments[count..] {
-        [flag, source, rest @ ..] if flag == "-c" => (source.clone(), None, "", [&[flag.clone()], rest].concat()),
+        [flag, source, rest @ ..] if flag == "-c" => {
+            (source.clone(), None, "", [std::slice::from_ref(flag), rest].concat())
+        }
         [flag, module, rest @ ..] if flag == "-m" && module == "json.tool" => {
-            ("from json.tool import main; main()".into(), None, "", [&[module.clone()], rest].concat())
+            ("from json.tool import main; main()".into(), None, "", [std::slice::from_ref(module), rest].concat())
         }
         [flag, module, rest @ ..] if flag == "-m" => {
             let stem = module.replace('.', "/");

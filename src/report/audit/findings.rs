@@ -89,8 +89,13 @@ impl Part<'_> {
                 Sensitive::Hooks => Concern::Hooks,
                 Sensitive::Ci => Concern::Ci,
             });
-            for version in indexes.iter().map(|index| &history.files[*file].versions[*index]) {
+            let versions = &history.files[*file].versions;
+            for (index, version) in indexes.iter().map(|index| (*index, &versions[*index])) {
                 let concerns = match version.cause {
+                    // It may as well be the work of the command that is listed for it already.
+                    Cause::Outside if versions[..index].last().is_some_and(|last| last.cause == Cause::Doubted) => {
+                        continue;
+                    }
                     Cause::Outside => [Some(Concern::SomebodyElse), None],
                     Cause::Doubted => [Some(Concern::UnknownEffect), None],
                     _ => [sensitive, (!is_inside).then_some(Concern::OutsideProject)],

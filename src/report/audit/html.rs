@@ -153,7 +153,7 @@ fn step(audit: &Audit, entry: &Entry, anchor: &str, zone: &TimeZone) -> Markup {
                     @if entry.origin.agent.is_some() { span .kind { "subagent" } }
                     @match &entry.diffs[..] {
                         [] => {}
-                        [only] => { @if only.cause == Cause::Outside { span .kind { "somebody else" } } (badges(&only.summary)) }
+                        [only] => { @if only.cause == Cause::Outside { span .kind { "found changed" } } (badges(&only.summary)) }
                         several => { span .size { (count(several.len(), "file")) } }
                     }
                 }
@@ -167,7 +167,7 @@ fn step(audit: &Audit, entry: &Entry, anchor: &str, zone: &TimeZone) -> Markup {
 
 fn diff(audit: &Audit, diff: &Diff) -> Markup {
     let by = match diff.cause {
-        Cause::Outside => Some("Somebody else made this change. This step only found it."),
+        Cause::Outside => Some("No step that was replayed made this change. This step only found it."),
         Cause::Inferred => Some("The change was seen later. This step is the last that could have made it."),
         _ => None,
     };

@@ -297,7 +297,10 @@ impl<'a> Machine<'a> {
             'z' => pass.space.clear(),
             'p' => pass.print(),
             'P' => match pass.space.find_byte(delimiter[0]) {
-                Some(end) => pass.write(&pass.space[..=end].to_vec()),
+                Some(end) => {
+                    let line = pass.space[..=end].to_vec();
+                    pass.write(&line)
+                }
                 None => pass.print(),
             },
             'n' => {
