@@ -75,20 +75,22 @@ fn spellings(old: &str, new: &str) -> Vec<(String, String)> {
 impl Mapping {
     /// Pairs of an old folder and a new one, both absolute. The longest old folder that fits a path counts.
     pub fn new(pairs: Vec<(String, String)>) -> Mapping {
-        Mapping::with_names(pairs, Vec::new())
+        // What already lies in a new folder inside the old one stays, so that a second run changes nothing.
+        let nested = pairs.iter().filter(|(old, new)| path::is_within(&path::join("/", new), &path::join("/", old)));
+        let staying = nested.map(|(_, new)| (new.clone(), new.clone()));
+        Mapping {
+            pairs: pairs.clone(),
+            ..Mapping::with_names(pairs.iter().cloned().chain(staying).collect(), Vec::new())
+        }
     }
 
-    /// The same, and single names that change wherever they stand in a path.
+    /// For the paths of one session, all of which move. `names` change wherever they stand in a path.
     pub fn with_names(pairs: Vec<(String, String)>, names: Vec<(String, String)>) -> Mapping {
         let mut rules = Vec::new();
         for (old, new) in
             pairs.iter().map(|(old, new)| (old.trim_end_matches(is_separator), new.trim_end_matches(is_separator)))
         {
-            // What already lies in a new folder inside the old one stays, so that a second run changes nothing.
-            let is_nested = path::is_within(&path::join("/", new), &path::join("/", old));
-            for (old, new) in
-                spellings(old, new).into_iter().chain(is_nested.then(|| spellings(new, new)).into_iter().flatten())
-            {
+            for (old, new) in spellings(old, new) {
                 rules.extend([old.nfc().collect(), old.nfd().collect(), old].map(|old| Rule {
                     old,
                     new: new.clone(),
@@ -159,8 +161,11 @@ impl Mapping {
             let rest = text[from..].split(|c| !is_in_name(c) && !is_separator(c)).next().unwrap_or_default();
             from + rest.trim_end_matches('.').len()
         };
-        let is_start =
-            |at: usize| !text[..at].ends_with(|c| is_in_name(c) || is_separator(c)) || text[..at].ends_with("file://");
+        let is_start = |at: usize| {
+            !text[..at].ends_with(|c| is_in_name(c) || is_separator(c))
+                || text[..at].ends_with("file://")
+                || text[..at].ends_with("(/")
+        };
         self.splices(text, |at| is_start(at) && may_start(at), end)
     }
 

@@ -76,6 +76,12 @@ fn wanted(from: PathBuf) -> Option<Wanted> {
     Some(Wanted { seen: (metadata.len(), metadata.modified().ok()?.try_into().ok()?), from })
 }
 
+/// A file, or the files in a folder, each with its path in the backup.
+fn content_of(name: &Path, from: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
+    let inner = files_in(from)?.into_iter().map(|inner| (name.join(&inner), from.join(inner)));
+    Ok(inner.chain(from.is_file().then(|| (name.into(), from.into()))).collect())
+}
+
 /// Every file by its path in the backup.
 fn gather(place: Place, destination: &Path, plan: &mut Plan) -> Result<BTreeMap<PathBuf, Wanted>> {
     let (root, destination, mut files) = (&place.layout.root, real_path(destination), BTreeMap::new());
@@ -86,16 +92,28 @@ fn gather(place: Place, destination: &Path, plan: &mut Plan) -> Result<BTreeMap<
         .map(|entry| PathBuf::from(entry.file_name()));
     let (mut unknown, mut sources) = (BTreeSet::new(), Vec::new());
     for top in tops.filter(|top| !entries::is_left_out(top) && top != Path::new("projects")) {
-        // People link these to their dotfiles, and it is the content that they would miss.
         let from = real_path(&root.join(&top));
         unknown.extend((!entries::is_known(&key(&top)) && from != destination).then(|| key(&top)));
         sources.push((top, from));
     }
     let homes = place.layout.projects.read_dir().into_iter().flatten().flatten();
     sources.extend(homes.map(|home| (Path::new("projects").join(home.file_name()), real_path(&home.path()))));
+    let real_root = real_path(root);
     let list = |(name, from): &(PathBuf, PathBuf)| {
-        let inner = files_in(from)?.into_iter().map(|inner| (name.join(&inner), from.join(inner)));
-        let all = inner.chain(from.is_file().then(|| (name.clone(), from.clone())));
+        let mut all = Vec::new();
+        for (name, file) in content_of(name, from)? {
+            // People link skills and memory to their dotfiles, and it is the content that they would miss.
+            let is_near = name.iter().count() <= 3 && file.is_symlink();
+            match is_near
+                .then(|| file.canonicalize().ok())
+                .flatten()
+                .filter(|real| !real.starts_with(&real_root) && !real_root.starts_with(real))
+            {
+                Some(real) => all.extend(content_of(&name, &real)?),
+                None => all.push((name, file)),
+            }
+        }
+        let all = all.into_iter();
         let kept = all.filter(|(name, from)| !entries::is_left_out(name) && !from.starts_with(&destination));
         Ok(kept.filter_map(|(name, from)| Some((name, wanted(from)?))).collect::<Vec<_>>())
     };
@@ -138,7 +156,7 @@ fn gather(place: Place, destination: &Path, plan: &mut Plan) -> Result<BTreeMap<
         format!("Include these entries, which respool does not know: {}.", Vec::from_iter(unknown).join(", "))
     }));
     plan.warnings.push("The backup holds your conversations and any keys in your settings and MCP servers, so keep it private. It holds no login.".into());
-    plan.warnings.extend(destination.starts_with(real_path(root)).then(|| {
+    plan.warnings.extend(destination.starts_with(&real_root).then(|| {
         "The backup is inside the config folder, and would be deleted with it. Keep another elsewhere.".into()
     }));
     let desktop = ["Library/Application Support/Claude", ".config/Claude", "AppData/Roaming/Claude"]
@@ -213,36 +231,53 @@ fn update(name: &Path, file: &Wanted, destination: &Path) -> Result<Update> {
     let (stored, copy) = (Stored { size: file.seen.0, sha256, seen: file.seen }, destination.join(name));
     let is_log = name.extension().is_some_and(|ending| ending == "jsonl")
         && (name.starts_with("projects") || name == Path::new(super::config::HISTORY));
-    let old =
-        copy.metadata().ok().filter(|_| is_log).map(|old| anyhow::Ok((old.len(), hash_of(&copy)?))).transpose()?;
-    Ok(match old {
-        Some((length, hash)) if length <= file.seen.0 && prefix_hash(length)? == hash => {
-            Update { name: name.into(), stored, displaces_to: None }
-        }
-        // The longer copy keeps the name, since that is the one that a restore makes resumable.
-        Some((length, _)) if length > file.seen.0 => {
-            Update { name: set_aside(name, &prefix_hash(file.seen.0.min(256))?), stored, displaces_to: None }
-        }
-        Some((_, hash)) => Update { name: name.into(), stored, displaces_to: Some(set_aside(name, &hash)) },
-        None => Update { name: name.into(), stored, displaces_to: None },
-    })
+    // The longer copy keeps the name, since that is the one that a restore makes resumable.
+    let has_shrunk = is_log && copy.metadata().is_ok_and(|old| old.len() > file.seen.0);
+    let name = if has_shrunk { set_aside(name, &prefix_hash(file.seen.0.min(256))?) } else { name.into() };
+    let copy = destination.join(&name);
+    let old = copy
+        .metadata()
+        .ok()
+        .filter(|_| is_log)
+        .map(|old| anyhow::Ok((prefix_hash(old.len())?, hash_of(&copy)?)))
+        .transpose()?;
+    let displaces_to = old.filter(|(start, old)| start != old).map(|(_, old)| set_aside(&name, &old));
+    Ok(Update { name, stored, displaces_to })
 }
 
-pub fn plan(place: Place, destination: &Path) -> Result<Plan> {
-    let is_ours = destination.join(MANIFEST).exists()
-        || destination.join(SNAPSHOT).exists()
-        || destination.join("projects").is_dir() && !destination.join("sessions").exists();
-    let is_free = !destination.exists()
-        || destination.read_dir().is_ok_and(|mut entries| {
-            entries.all(|entry| {
-                entry.is_ok_and(|entry| matches!(entry.file_name().to_str(), Some(".DS_Store" | "lost+found")))
-            })
-        });
+/// Whether a crash seems to have ruined a file of which the backup has a good copy.
+fn is_spoiled(source: &Path, copy: &Path) -> bool {
+    let is_sound = |file: &Path| match file.extension().and_then(|ending| ending.to_str()) {
+        Some("json") => std::fs::read(file).is_ok_and(|bytes| !bytes.is_empty() && Object::parse(&bytes).is_ok()),
+        Some("jsonl") => true,
+        _ => file.metadata().is_ok_and(|metadata| metadata.len() > 0),
+    };
+    copy.is_file() && !is_sound(source) && is_sound(copy)
+}
+
+/// A folder is written to only if it is empty, or a backup already.
+pub fn check_destination(place: Place, destination: &Path) -> Result<()> {
+    let mut inside =
+        walkdir::WalkDir::new(destination.join("projects")).min_depth(2).max_depth(2).into_iter().flatten();
+    let is_transcript =
+        |file: walkdir::DirEntry| is_session_name(&file.file_name().to_string_lossy()) && file.file_name().len() > 36;
+    let is_ours = [MANIFEST, SNAPSHOT].iter().any(|name| destination.join(name).exists())
+        || !destination.ends_with(".claude") && inside.any(is_transcript);
+    let is_clutter = |entry: std::io::Result<std::fs::DirEntry>| {
+        entry.is_ok_and(|entry| matches!(entry.file_name().to_str(), Some(".DS_Store" | "lost+found")))
+    };
+    let is_free = !destination.exists() || destination.read_dir().is_ok_and(|mut entries| entries.all(is_clutter));
+    let holds_source = real_path(&place.layout.root).starts_with(real_path(destination));
     ensure!(
-        (is_ours || is_free) && !real_path(&place.layout.root).starts_with(real_path(destination)),
+        (is_ours || is_free) && !holds_source,
         "{} is neither empty nor a backup; give another folder",
         destination.display()
     );
+    Ok(())
+}
+
+pub fn plan(place: Place, destination: &Path) -> Result<Plan> {
+    check_destination(place, destination)?;
     let (mut plan, held_manifest) = (Plan::default(), Held::read(&destination.join(MANIFEST))?);
     let earlier = Manifest::read(destination).or_else(|error| match error.downcast_ref::<serde_json::Error>() {
         Some(_) => Ok(None).inspect(|_| plan.warnings.push(format!("{error:#}. It is made again."))),
@@ -258,9 +293,18 @@ pub fn plan(place: Place, destination: &Path) -> Result<Plan> {
     let (updates, mut diverted) = (changed.collect::<Result<Vec<_>>>()?, BTreeSet::new());
     plan.summary.push(format!("Copy {} that changed, of {}.", count(updates.len(), "file"), files.len()));
     for (name, file, update) in updates {
+        if is_spoiled(&file.from, &destination.join(name)) {
+            plan.warnings.push(format!(
+                "{} is empty or no valid JSON now, so the backup keeps its earlier copy.",
+                name.display()
+            ));
+            continue;
+        }
         if update.name != *name || update.displaces_to.is_some() {
-            let (how, other) =
-                update.displaces_to.as_ref().map_or(("has shrunk", &update.name), |old| ("has been rewritten", old));
+            let (how, other) = match &update.displaces_to {
+                Some(old) if update.name == *name => ("has been rewritten", old),
+                _ => ("has shrunk", &update.name),
+            };
             plan.warnings.push(format!(
                 "{} {how}. Both versions are kept, the other as {}.",
                 name.display(),
@@ -270,7 +314,7 @@ pub fn plan(place: Place, destination: &Path) -> Result<Plan> {
         for (from, to) in update
             .displaces_to
             .iter()
-            .flat_map(|old| [(name.clone(), old.clone()), (Remaps::path(name), Remaps::path(old))])
+            .flat_map(|old| [(update.name.clone(), old.clone()), (Remaps::path(&update.name), Remaps::path(old))])
         {
             if destination.join(&from).exists() && !destination.join(&to).exists() {
                 stored.extend(stored.get(&key(&from)).cloned().map(|known| (key(&to), known)));

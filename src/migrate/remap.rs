@@ -92,7 +92,7 @@ pub fn plan(place: Place, catalog: &Catalog, request: &Request) -> Result<Plan> 
         transfer.plan.summary.push(format!("Move {} to {}.", from.display(), to.display()));
         transfer.folder(from, to)?;
     }
-    for name in std::iter::once(HISTORY).chain(PLUGIN_RECORDS) {
+    for name in [HISTORY, "settings.json"].into_iter().chain(PLUGIN_RECORDS) {
         let held = Held::read(&layout.root.join(name))?;
         let bytes = if name == HISTORY {
             Some(config::mapped_history(&held.bytes, &mapping))

@@ -12,13 +12,14 @@ use serde_json::Value;
 
 use super::backup::{Manifest, SNAPSHOT};
 use super::config::{self, HISTORY, PLUGIN_RECORDS};
-use super::transfer::{Journey, Transfer, files_in};
+use super::transfer::{Journey, Transfer, files_in, hash_of};
 use super::{Place, Plan, entries};
 use crate::claude::object::{Held, Object};
 use crate::claude::retention::{self, Level};
-use crate::claude::{Catalog, Selection, Session, live_sessions, slug};
+use crate::claude::{Catalog, Selection, Session, Transcript, live_sessions, slug};
 use crate::mapping::Mapping;
 use crate::report::count;
+use crate::transcript::record_ids;
 
 pub struct Request<'a> {
     /// The backup, as a folder.
@@ -31,10 +32,12 @@ pub struct Request<'a> {
 }
 
 /// The home folder of the machine that the backup was made on, spelled as its transcripts spell it.
-fn old_home(manifest: Option<&Manifest>, sessions: &[&Session]) -> Option<String> {
+fn old_home(manifest: Option<&Manifest>, sessions: &[&Session], own: &Path) -> Option<String> {
     let folders = || sessions.iter().filter_map(|session| session.folder());
-    let is_used =
-        |home: &String| folders().any(|folder| path::is_within(&path::join("/", folder), &path::join("/", home)));
+    let is_used = |home: &String| {
+        Path::new(home) == own
+            || folders().any(|folder| path::is_within(&path::join("/", folder), &path::join("/", home)))
+    };
     let mut homes: BTreeMap<&str, usize> = BTreeMap::new();
     for folder in folders() {
         let length = path::home_of(&path::join("/", folder)).map(str::len);
@@ -51,18 +54,36 @@ fn old_home(manifest: Option<&Manifest>, sessions: &[&Session]) -> Option<String
         .or(stated)
 }
 
-/// A backup keeps a session under every project that it has been in. The last copy counts.
-fn latest_copies<'a>(catalog: &'a Catalog, project: Option<&String>) -> Result<Vec<&'a Session>> {
+/// A backup keeps a session under every project that it has been in. A copy that a later one continues is left out.
+fn latest_copies<'a>(catalog: &'a Catalog, project: Option<&String>, plan: &mut Plan) -> Result<Vec<&'a Session>> {
     let rank = |session: &Session| {
         (session.is_resumable(), session.last_time(), session.indexes().map(|index| index.remaps.remaps.len()).max())
     };
     let selected = Selection { project: project.cloned(), ..Selection::default() }.apply(&catalog.sessions)?;
-    let mut latest: BTreeMap<&str, (&Session, bool)> = BTreeMap::new();
-    for (session, is_selected) in catalog.sessions.iter().zip(selected) {
-        let held = latest.entry(&session.id).or_insert((session, is_selected));
-        *held = if rank(session) > rank(held.0) { (session, is_selected) } else { *held };
+    let mut copies: BTreeMap<&str, Vec<(&Session, bool)>> = BTreeMap::new();
+    catalog.sessions.iter().zip(selected).for_each(|copy| copies.entry(&copy.0.id).or_default().push(copy));
+    let mut kept = Vec::new();
+    for (id, mut copies) in copies {
+        copies.sort_by_key(|(session, _)| std::cmp::Reverse(rank(session)));
+        let latest = copies[0].0;
+        let is_continued = |earlier: &Transcript| {
+            let mut later =
+                latest.transcripts.iter().filter(|later| later.file.file_name() == earlier.file.file_name());
+            later.any(|later| {
+                record_ids(&later.file)
+                    .ok()
+                    .zip(record_ids(&earlier.file).ok())
+                    .is_some_and(|(later, earlier)| later.starts_with(&earlier))
+            })
+        };
+        copies.retain(|(session, _)| std::ptr::eq(*session, latest) || !session.transcripts.iter().all(is_continued));
+        plan.warnings.extend(
+            (copies.len() > 1)
+                .then(|| format!("Session {id} differs between {} projects. Each copy is restored.", copies.len())),
+        );
+        kept.extend(copies.into_iter().filter(|(_, is_selected)| *is_selected).map(|(session, _)| session));
     }
-    Ok(latest.into_values().filter(|(_, is_selected)| *is_selected).map(|(session, _)| session).collect())
+    Ok(kept)
 }
 
 struct Restore<'a> {
@@ -73,18 +94,19 @@ struct Restore<'a> {
 }
 
 pub fn plan(place: Place, backup: &Catalog, present: &Catalog, request: &Request) -> Result<Plan> {
-    let sessions = latest_copies(backup, request.project.as_ref())?;
+    let mut plan = Plan { refreshes_times: request.refreshes_times, ..Plan::default() };
+    let sessions = latest_copies(backup, request.project.as_ref(), &mut plan)?;
     ensure!(
         !sessions.is_empty() || request.project.is_none(),
         "no project in the backup matches `{}`",
         request.project.as_deref().unwrap_or_default()
     );
-    let mut plan = Plan { refreshes_times: request.refreshes_times, ..Plan::default() };
     let manifest = Manifest::read(request.source).unwrap_or_else(|error| {
         plan.warnings.push(format!("{error:#}. The restore goes on without it."));
         None
     });
-    let (home, text) = (old_home(manifest.as_ref(), &sessions), |path: &Path| path.to_string_lossy().into_owned());
+    let (home, text) =
+        (old_home(manifest.as_ref(), &sessions, place.home), |path: &Path| path.to_string_lossy().into_owned());
     let old_root =
         manifest.map(|manifest| manifest.config_folder).or(home.as_ref().map(|home| format!("{home}/.claude")));
     let found = [home.map(|home| (home, text(place.home))), old_root.map(|root| (root, text(&place.layout.root)))];
@@ -150,6 +172,10 @@ impl<'a> Restore<'a> {
     }
 
     fn incoming(&mut self, name: &Path) -> Result<Object> {
+        let is_link = self.request.source.join(name).is_symlink();
+        self.plan
+            .warnings
+            .extend(is_link.then(|| format!("{} is only a link in the backup, and is not restored.", name.display())));
         let object = self
             .read(name)?
             .object()
@@ -286,11 +312,10 @@ impl<'a> Restore<'a> {
                 .take_while(|above| above.starts_with(root) && above != root && *above != self.place.layout.projects)
                 .find(|above| above.is_symlink());
             match through_link {
-                Some(link) if !to.exists() => transfer.plan.warnings.push(format!(
-                    "{} is not restored, because {} is a link.",
-                    name.display(),
-                    link.display()
-                )),
+                Some(link) if hash_of(&to).ok() != hash_of(&source.join(&name)).ok() => transfer
+                    .plan
+                    .warnings
+                    .push(format!("{} is not restored, because {} is a link.", name.display(), link.display())),
                 Some(_) => {}
                 None => transfer.file(&source.join(&name), to)?,
             }

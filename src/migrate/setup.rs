@@ -69,6 +69,11 @@ fn replace(settings: &mut Object, hook: &Hook, command: Option<String>) -> Optio
 pub fn plan(place: Place, request: &Request) -> Result<Plan> {
     let (mut plan, held) = (Plan::default(), Held::read(&place.layout.root.join("settings.json"))?);
     let mut settings = held.object()?;
+    request
+        .backup
+        .filter(|_| !request.removes)
+        .map(|folder| super::backup::check_destination(place, folder))
+        .transpose()?;
     if !request.removes {
         retention::secure(&mut settings, request.days);
         plan.summary

@@ -14,6 +14,7 @@ use super::plan::{Content, Plan};
 use crate::claude::{Role, Session, slug};
 use crate::mapping::{Mapping, spliced};
 use crate::report::folder::sha256;
+use crate::report::in_place::real_path;
 use crate::report::{count, short_id};
 use crate::transaction::Operation;
 use crate::transcript::record_ids;
@@ -179,7 +180,7 @@ impl Transfer<'_> {
         }
         if self.is_taken(&to) {
             let (hash, wanted) = (hash_of(from)?, to.clone());
-            let is_same = hash_of(&to).is_ok_and(|held| held == hash);
+            let is_same = [&to, &real_path(&to)].iter().any(|held| hash_of(held).is_ok_and(|held| held == hash));
             if !is_same && (!self.overwrites || self.plan.has(&to) || to.is_dir()) {
                 to = to.with_added_extension(format!("other-{hash:.8}"));
             }
@@ -193,7 +194,12 @@ impl Transfer<'_> {
         }
         match from.read_link() {
             _ if self.moves => self.plan.add(Operation::Move { from: from.into(), path: to }, Content::None),
-            Ok(target) => self.plan.add(Operation::Link { path: to, target }, Content::None),
+            Ok(target) => {
+                self.plan.warnings.extend((!from.exists()).then(|| {
+                    format!("{} is a link to {}, which the backup does not hold.", to.display(), target.display())
+                }));
+                self.plan.add(Operation::Link { path: to, target }, Content::None)
+            }
             Err(_) => self.plan.put(to, Content::Copy(from.into())),
         }
         Ok(())

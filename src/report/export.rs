@@ -137,7 +137,11 @@ pub fn write(histories: Vec<Vec<Commit>>, root: &str, out: &mut impl Write) -> i
                 .map_or_else(|| format!("{OUTSIDE}{file}"), String::from);
             match (blob, claimed.get(&file)) {
                 (None, None) => {}
-                (None, Some(name)) => writeln!(out, "D {}", quoted(name))?,
+                (None, Some(name)) => {
+                    writeln!(out, "D {}", quoted(name))?;
+                    names.release(name);
+                    claimed.remove(&file);
+                }
                 (Some(blob), _) => {
                     let name = claimed.entry(file).or_insert_with(|| names.claim(&wanted));
                     writeln!(out, "M {} inline {}\ndata {}", blob.mode, quoted(name), blob.bytes.len())?;

@@ -61,6 +61,11 @@ pub struct Names {
 }
 
 impl Names {
+    /// Frees the name of a file that is gone.
+    pub fn release(&mut self, name: &str) {
+        self.taken.remove(&name.to_lowercase());
+    }
+
     pub fn claim(&mut self, wanted: &str) -> String {
         let mut parts: Vec<String> = wanted.split('/').filter(|part| !part.is_empty()).map(safe_name).collect();
         if parts.iter().map(|part| part.len() + 1).sum::<usize>() > MAX_PATH_BYTES {

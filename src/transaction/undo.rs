@@ -43,10 +43,15 @@ pub(super) fn undo(folder: &Path, mut journal: Journal, changed: Changed) -> Res
         if journal.state == State::Committed {
             journal.advance(State::RollingBack, folder)?;
         }
-        // A file that was rewritten under a new name and has gone on there must not come back under the old one too.
+        // A transcript that stays needs what is named for it and its retention, and must not come back at its old place too.
+        let transcripts = kept.iter().filter(|path| {
+            path.extension().is_some_and(|ending| ending == "jsonl") && !path.ends_with("history.jsonl")
+        });
+        let ids: Vec<_> = transcripts.filter_map(|path| path.file_prefix()).collect();
         let is_superseded = |entry: &Entry| {
-            matches!(entry.operation, Operation::Remove { .. })
-                && kept.iter().any(|path| path.file_name() == entry.operation.path().file_name())
+            let path = entry.operation.path();
+            !ids.is_empty() && path.ends_with("settings.json")
+                || path.iter().any(|part| Path::new(part).file_prefix().is_some_and(|name| ids.contains(&name)))
         };
         for (index, entry) in journal.entries.iter().enumerate().rev() {
             if !kept.iter().any(|path| path == entry.operation.path()) && !is_superseded(entry) {

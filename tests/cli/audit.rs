@@ -68,10 +68,19 @@ fn secrets_are_masked_in_every_form() {
     session.bash("cat > .env <<'EOF'\nDB=plumtree\nPIN=4821\nEOF", "");
     session.bash(&format!("./deploy {} {token} .env", "x".repeat(70)), "");
     session.write("src/config.py", &format!("TOKEN = '{token}'\nKEY = '''{pem}'''\n"));
+    let files = [
+        ("a.env", "A=Zebra01 # prod\nB=/Zebra02x\n"),
+        ("secrets.json", r#"{"a":"Zebra03","b":"Zebra04"}"#),
+        (".netrc", "machine h password Zebra05\n"),
+        (".git-credentials", "https://ida:Zebra06@h\n"),
+    ];
+    files.iter().for_each(|(name, content)| drop(session.write(name, content)));
+    session.prompt("try Zebra01 /Zebra02x Zebra03 Zebra04 Zebra05 Zebra06");
+    session.bash("sed -i 's/^Z=.*/Z=Zebra07/' .env.prod", "");
     session.bash("rm -f x && curl -u ida:quince99 https://kiln.example", "");
     let home = session.home();
     for text in every_form(&home, &[]) {
-        for secret in [&token[4..14], "plumtree", "PIN=4821", "MIIEow", "quince99"] {
+        for secret in [&token[4..14], "plumtree", "PIN=4821", "MIIEow", "quince99", "Zebra"] {
             assert!(!text.contains(secret), "{secret} in {text}");
         }
     }

@@ -183,3 +183,43 @@ fn remap_resume_backup_restore_and_recover_in_a_row() {
     assert_eq!(recovered.files()[0]["path"], place(&new, "oven/where.txt"));
     recovered.assert_file("where.txt", "replayed-unverified", "/home/ida/kiln\n/home/ida/oven\n");
 }
+
+#[test]
+fn a_backup_takes_linked_content_and_never_loses_a_good_copy() {
+    let (home, session) = furnished();
+    home.write("dotfiles/throw/SKILL.md", "wedge");
+    std::os::unix::fs::symlink(home.join("dotfiles/throw"), home.join(".claude/skills/throw")).unwrap();
+    home.succeed(&["backup", "b"]);
+    home.write(".claude/settings.json", "{\"mod");
+    home.write(".claude/skills/glaze/SKILL.md", "");
+    for ending in ["one", "two, longer"] {
+        home.write(&session.file(), [&session.bytes()[..300], ending.as_bytes()].concat());
+        home.succeed(&["backup", "b"]);
+    }
+    let kept = tree(&home.join("b"));
+    assert_eq!(
+        (&kept["skills/throw/SKILL.md"].0[..], &kept["skills/glaze/SKILL.md"].0[..]),
+        (&b"wedge"[..], &b"dip"[..])
+    );
+    assert_eq!(json_at(&home, "b/settings.json")["model"], "a");
+    for ending in [&session.bytes()[..], b"one", b"two, longer"] {
+        assert!(kept.values().any(|(bytes, _)| bytes.ends_with(ending)));
+    }
+    home.write(".claude/settings.json", "{}");
+    home.write("work/projects/x/a.txt", "");
+    assert_has(stderr_of(&home, &["setup", "--backup", "work"], 1), "neither empty nor a backup");
+}
+
+#[test]
+fn a_restore_on_the_same_machine_moves_nothing_and_drops_no_copy() {
+    let (session, mut stub) =
+        (worked("a", "/home/shared/kiln"), Session::starting("a", "/home/shared/old", "2026-05-01T10:00:00Z"));
+    stub.raw(r#"{"type":"user","uuid":"blank","message":{"content":"hello?"}}"#);
+    let home = session.home();
+    stub.save(&home);
+    let before = tree(&home.join(".claude/projects"));
+    home.succeed(&["backup", "b"]);
+    std::fs::remove_dir_all(home.join(".claude")).unwrap();
+    assert_has(home.succeed(&["restore", "b", "--yes"]), "differs between 2 projects");
+    assert_eq!(tree(&home.join(".claude/projects")), before);
+}

@@ -55,22 +55,6 @@ fn a_windows_or_relocated_scratchpad_was_swept() {
 }
 
 #[test]
-fn a_checkout_erased_edits_and_a_later_read_does_not_hide_them() {
-    let mut session = Session::new("a", KILN);
-    session.bash("echo v1 > glaze.txt", "");
-    session.edit_of("glaze.txt", Some("v1\n"), "v1", "v2");
-    let checkout = session.bash("git checkout -- .", "");
-    session.read("glaze.txt", "v0\n");
-    let (home, recovered) = session.recover(&[]);
-    recovered.assert_file("glaze.txt", "checkpoint-verified", "v0\n");
-    assert_eq!(recovered.discarded_texts(), ["v2\n"]);
-    assert_has(recovered.report(), &format!("respool recover --undo {checkout} --in-place"));
-    for flag in ["--before", "--undo"] {
-        home.recover(&[flag, &checkout]).assert_file("glaze.txt", "replayed-unverified", "v2\n");
-    }
-}
-
-#[test]
 fn a_reset_in_one_session_killed_the_work_of_another() {
     let mut editor = Session::new("a", KILN);
     editor.read("review.mjs", "let n = 1;\n");
@@ -200,7 +184,7 @@ fn a_file_known_only_from_read_is_not_called_byte_exact() {
 }
 
 #[test]
-fn a_checkout_erased_edits_and_a_later_read_does_not_hide_them_without_original_file() {
+fn a_checkout_erased_edits_and_a_later_read_does_not_hide_them() {
     let mut session = Session::new("a", KILN);
     session.bash("echo v1 > glaze.txt", "");
     session.edit("glaze.txt", "v1", "v2");
@@ -221,4 +205,41 @@ fn a_file_that_a_folder_replaced_is_deleted() {
     session.write("x", "file\n");
     session.bash("rm x; mkdir x; echo inner > x/a", "");
     assert_eq!(session.recover(&[]).1.named("x")["deleted"], true);
+}
+
+#[test]
+fn a_saved_diff_is_what_git_writes_and_brings_the_work_back() {
+    let work = "git init -q . && seq -f 'line %g' 20 > a.txt && echo gone > b.txt && git add . && git -c user.name=a -c user.email=a@b commit -qm start \
+        && sed -i 's/^line 9$/nine/; $d' a.txt && rm b.txt && git diff > ../saved.patch && git checkout -q -- . && git apply ../saved.patch";
+    let real = crate::home::Home::new();
+    real.write("kiln/.keep", "");
+    crate::home::stdout_of(real.program("bash").current_dir(real.join("kiln")).args(["-ec", work]));
+    let mut session = Session::new("a", KILN);
+    session.bash(work, "");
+    let (_home, recovered) = session.recover(&[]);
+    let truth = |name| std::fs::read_to_string(real.join(name)).unwrap();
+    recovered.assert_file("saved.patch", "partial", &truth("saved.patch"));
+    recovered.assert_file("a.txt", "replayed-unverified", &truth("kiln/a.txt"));
+}
+
+#[test]
+fn a_draft_takes_in_the_lines_that_show_an_edit_by_hand() {
+    for (command, output) in [("grep -n heat notes", "2:heat 900"), ("tail -2 notes", "heat 900\ncool")] {
+        let mut session = Session::new("a", KILN);
+        session.write("notes", "dry\nheat 800\ncool\n");
+        session.bash(command, output);
+        session.recover(&[]).1.assert_file("notes", "partial", "dry\nheat 900\ncool\n");
+    }
+}
+
+#[test]
+fn files_that_one_cat_printed_are_told_apart_as_drafts() {
+    let mut session = Session::new("a", KILN);
+    session.bash("cat Makefile a.go b.go", "all:\n\tgo build\npackage a\n\nvar A = 1\npackage b");
+    let (_home, recovered) = session.recover(&["--include-read"]);
+    for (name, text) in
+        [("Makefile", "all:\n\tgo build\n"), ("a.go", "package a\n\nvar A = 1\n"), ("b.go", "package b\n")]
+    {
+        recovered.assert_file(name, "partial", text);
+    }
 }

@@ -258,3 +258,30 @@ fn it_refuses_while_a_session_runs_in_the_old_folder() {
     client.wait().unwrap();
     assert_has(home.succeed(&["remap", "/home/ida", "/srv"]), "Move 1 session");
 }
+
+#[test]
+fn a_move_into_a_subfolder_and_back_keeps_files_apart() {
+    let mut session = worked("a", KILN);
+    session.write("app/note.txt", "inner\n");
+    let home = session.home();
+    home.write(".claude/settings.json", r#"{"deny": ["Read(//home/ida/kiln/keys/**)"]}"#);
+    let (expected, inner) = (recovered(&home, str::to_owned), format!("{KILN}/app"));
+    home.succeed(&["remap", KILN, &inner]);
+    assert_has(home.succeed(&["remap", KILN, &inner]), "Nothing needs to change");
+    assert_eq!(json_at(&home, ".claude/settings.json")["deny"][0], "Read(//home/ida/kiln/app/keys/**)");
+    home.succeed(&["remap", &inner, KILN]);
+    assert_eq!(recovered(&home, str::to_owned), expected);
+}
+
+#[test]
+fn a_session_that_went_on_stays_whole_when_the_rest_is_rolled_back() {
+    let session = worked("a", KILN);
+    let home = session.home();
+    let output = home.succeed(&["remap", KILN, "/srv/k"]);
+    let moved = format!(".claude/projects/-srv-k/{}.jsonl", session.id);
+    home.write(&moved, [std::fs::read(home.join(&moved)).unwrap(), b"{}\n".into()].concat());
+    assert_has(stderr_of(&home, &["rollback", rollback_id(&output)], 1), "--keep-changed");
+    home.succeed(&["rollback", rollback_id(&output), "--keep-changed"]);
+    assert_eq!(projects(&home), ["/srv/k"]);
+    assert!(home.join(&format!("{moved}.remaps")).exists());
+}

@@ -48,9 +48,10 @@ pub(super) fn grep(shell: &mut Shell, arguments: &[String]) -> Flow {
     let names_taint = shell.frame.taint.clone();
     let inputs = if is_walk && names.is_empty() { Vec::new() } else { shell.inputs(&names) };
     let failed = shell.frame.exit != Exit::OK;
-    if let Some(view) = view_of(&options, &inputs, shows_names) {
+    let view = view_of(&options, &inputs, shows_names);
+    if view.is_some() && inputs.iter().any(|input| input.bytes().is_err()) {
         shell.frame.exit = Exit::Unknown;
-        return shell.emit_chunk(Chunk::viewing(Text::unknown(), Some(view)));
+        return shell.emit_chunk(Chunk::viewing(Text::unknown(), view));
     }
     let lists_names = options.has("l") && !options.has("v");
     if !lists_names && inputs.iter().any(|input| input.bytes().is_err()) {
@@ -83,7 +84,11 @@ pub(super) fn grep(shell: &mut Shell, arguments: &[String]) -> Flow {
         _ => Exit::of(found),
     };
     if lists_names || options.has("q") || inputs.len() < 2 && shell.frame.unlisted.is_none() {
-        return if options.has("q") { Ok(()) } else { shell.print(search.output) };
+        return if options.has("q") {
+            Ok(())
+        } else {
+            shell.emit_chunk(Chunk::viewing(Text::from_value(search.output), view))
+        };
     }
     // The lines of each file rest on that file alone, so a difference in the record points at it.
     let (all, output) = (std::mem::replace(&mut shell.frame.taint, names_taint), bytes::Bytes::from(search.output));
@@ -110,13 +115,12 @@ fn print_unknown(shell: &mut Shell, options: &Options, shows_names: bool) -> Flo
     }
 }
 
-/// The numbered lines of one unknown file are evidence of it.
+/// The numbered lines of one file are evidence of it.
 fn view_of(options: &Options, inputs: &[Input], shows_names: bool) -> Option<View> {
     let is_plain = options.has("n") && !shows_names && !["o", "c", "l", "L", "q"].iter().any(|name| options.has(name));
     match inputs {
         [input]
             if is_plain
-                && input.bytes().is_err()
                 && let Some(View::Lines(file @ Lines { span: Span::ALL, form: Form::Plain, .. })) =
                     &input.chunk.view =>
         {

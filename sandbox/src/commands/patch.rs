@@ -131,7 +131,9 @@ pub(crate) fn apply(shell: &mut Shell, patches: &[FilePatch], target: Option<&st
     let names = |patch: &FilePatch| {
         target.map(String::from).into_iter().chain(patch.new.clone()).chain(patch.old.clone()).collect::<Vec<_>>()
     };
-    let taint = shell.frame.taint.clone();
+    let mut taint = shell.frame.taint.clone();
+    // Each file's part of a patch stands by itself.
+    taint.for_each_name();
     let applied = patches.iter().try_for_each(|patch| {
         shell.frame.taint = taint.clone();
         let paths: Vec<String> = names(patch).iter().filter_map(|name| shell.path(name)).collect();

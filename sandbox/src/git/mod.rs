@@ -1,5 +1,6 @@
 //! git, as far as it changes the work tree. What was in the repository before the record began is unknown.
 
+mod diff;
 mod model;
 mod read;
 mod stash;

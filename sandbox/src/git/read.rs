@@ -18,7 +18,7 @@ pub(super) fn answer(shell: &mut Shell, root: &str, verb: &str, arguments: &[Str
     if verb == "status" && says_clean() && shell.command.source.matches("git status").count() == 1 {
         shell.sandbox.take_git_status(root, &[]);
     }
-    if is_wanted && matches!(verb, "show" | "ls-files" | "grep" | "rev-parse") || verb == "branch" {
+    if is_wanted && matches!(verb, "show" | "diff" | "ls-files" | "grep" | "rev-parse") || verb == "branch" {
         let repository = shell.sandbox.git.get(root);
         let mut git = Git { shell, root: root.into(), repository };
         match git.answer(verb, arguments) {
@@ -103,6 +103,7 @@ impl Git<'_, '_> {
                 self.shell.taint(DoubtKind::Presumed, format!("{} is the top of the git work tree", self.root));
                 self.shell.print(format!("{}\n", self.root))
             }
+            ("diff", _) => self.diff(arguments),
             ("show", [object]) => {
                 let (revision, name) = object.split_once(':').ok_or(Stop::Unknown)?;
                 let file = if name.starts_with("./") {

@@ -26,7 +26,7 @@ impl Git<'_, '_> {
         std::iter::successors(Some(start), |commit| commit.parent.as_ref()).nth(steps).cloned()
     }
 
-    fn current(&self, file: &str) -> Option<Text> {
+    pub(super) fn current(&self, file: &str) -> Option<Text> {
         self.shell.sandbox.vfs.file(file).map(|held| held.text.clone().doubted(held.unchanged.clone()))
     }
 
@@ -163,7 +163,11 @@ impl Git<'_, '_> {
     }
 
     /// Splits operands into a revision and paths, as git does with or without `--`.
-    fn revision_and_paths<'o>(&self, arguments: &[String], operands: &'o [String]) -> (Option<&'o str>, &'o [String]) {
+    pub(super) fn revision_and_paths<'o>(
+        &self,
+        arguments: &[String],
+        operands: &'o [String],
+    ) -> (Option<&'o str>, &'o [String]) {
         let after_dashes = arguments.iter().position(|word| word == "--").map(|at| arguments.len() - at - 1);
         match operands.split_first() {
             Some((first, rest)) if after_dashes.map_or(!self.is_path(first), |count| count < operands.len()) => {

@@ -70,8 +70,61 @@ fn may_start_with_name(chunk: &Chunk) -> bool {
     })
 }
 
+/// How a file of this name usually begins. Lines that may also stand further down count only after another kind of file.
+fn opening(file: &str, previous: &str) -> Option<&'static lazy_regex::BytesRegex> {
+    let kind = |file: &'_ str| path::name(file).rsplit('.').next().unwrap_or_default().to_owned();
+    Some(match &*kind(file) {
+        "go" => bytes_regex!(r"(?-u)^package \w+\n"),
+        "mod" => bytes_regex!(r"(?-u)^module \S+\n"),
+        "h" | "hpp" => bytes_regex!(r"^#(?:pragma once|ifndef )"),
+        "sh" | "bash" | "pl" => bytes_regex!(r"^#!"),
+        "html" => bytes_regex!(r"(?i-u)^<!doctype"),
+        "php" => bytes_regex!(r"^<\?php"),
+        "json" => bytes_regex!(r"^\{"),
+        "md" => bytes_regex!(r"^# "),
+        _ if kind(file) == kind(previous) => return None,
+        "toml" | "ini" | "cfg" => bytes_regex!(r"(?-u)^\[[\w.-]+\]\n"),
+        "Dockerfile" => bytes_regex!(r"^FROM "),
+        "c" | "cc" | "cpp" => bytes_regex!(r"^#include "),
+        "py" => bytes_regex!(r#"^(?:#!|"""|import |from |def |class )"#),
+        "rs" => bytes_regex!(r"^(?://!|#!\[|use |pub |mod |fn )"),
+        "js" | "mjs" | "ts" | "jsx" | "tsx" => bytes_regex!(r#"^(?:#!|import |export |const |function |['"]use )"#),
+        _ => return None,
+    })
+}
+
+/// Guesses where each of several whole files begins, as after `cat a b`, and gives the lines of the one wanted.
+fn between_openings(chunks: &[&Chunk], wanted: usize, lines: &[&[u8]]) -> Option<Range<usize>> {
+    fn whole_file(chunk: &Chunk) -> Option<&str> {
+        let Some(View::Lines(file)) = &chunk.view else { return None };
+        (file.span == Span::ALL && file.form == Form::Plain).then_some(&file.path)
+    }
+    let mut starts = vec![0];
+    for (index, chunk) in chunks.iter().enumerate().take(wanted + 2).skip(1) {
+        let from = *starts.last()?;
+        starts.push(match whole_file(chunks[index - 1]) {
+            Some(previous) => {
+                let opens = opening(whole_file(chunk)?, previous)?;
+                (from + 1..lines.len()).find(|at| opens.is_match(lines[*at]))?
+            }
+            None => from + take(shape_of(chunks[index - 1])?, &lines[from..], false)?,
+        });
+    }
+    whole_file(chunks[wanted]).map(|_| starts[wanted]..starts.get(wanted + 1).copied().unwrap_or(lines.len()))
+}
+
 /// Divides `bytes`, which the chunks printed together, and gives the share of the chunk `wanted`.
 pub(super) fn divide(chunks: &[&Chunk], wanted: usize, bytes: &[u8]) -> Option<Share> {
+    by_shapes(chunks, wanted, bytes).or_else(|| {
+        let lines: Vec<&[u8]> = bytes.lines_with_terminator().collect();
+        let (own, offset) = (between_openings(chunks, wanted, &lines)?, |line: usize| {
+            lines[..line].iter().map(|line| line.len()).sum()
+        });
+        Some(Share { bytes: offset(own.start)..offset(own.end), is_guess: true })
+    })
+}
+
+fn by_shapes(chunks: &[&Chunk], wanted: usize, bytes: &[u8]) -> Option<Share> {
     let lines: Vec<&[u8]> = bytes.lines_with_terminator().collect();
     let shapes: Vec<Option<Shape>> = chunks.iter().map(|chunk| shape_of(chunk)).collect();
     let (mut start, mut end) = (0, lines.len());

@@ -82,7 +82,11 @@ pub(super) fn collect(vfs: &Vfs, output: &Output, trace: &Trace, is_sure: bool) 
                 for printout in &mut printouts {
                     printout.doubt = printout.doubt.take().or(placement.as_ref().and_then(|(_, doubt)| doubt.clone()));
                 }
-                (!printouts.is_empty()).then(|| {
+                // A match that has vanished shows in no line that was printed.
+                let explains = |printout: &Printout| vfs.compare(&lines.content, printout) == Verdict::Conflicts;
+                let is_unexplained =
+                    lines.span == Span::Matches && blamed.contains(&index) && !printouts.iter().any(explains);
+                (!printouts.is_empty() && !is_unexplained).then(|| {
                     (
                         lines.is_pristine,
                         Sighting::Lines { path: lines.path.clone(), content: lines.content.clone(), printouts },
@@ -231,7 +235,16 @@ fn printouts(view: &Lines, placement: &Placement, vfs: &Vfs) -> Vec<Printout> {
                 .collect();
         }
         Span::Last(count) if count_newlines(&placement.bytes) + BLANK_LINES < count => (0, None),
-        Span::Last(_) => return Vec::new(),
+        Span::Last(count) => {
+            // The file's length may have changed too, so this is worth taking only where it corrects the replay.
+            let skipped = view
+                .content
+                .bytes()
+                .filter(|_| placement.bytes.lines().count() == count)
+                .and_then(|known| known.lines().count().checked_sub(count));
+            let last = skipped.map(|skipped| printout(skipped, placement.bytes.clone(), Rest::Nothing));
+            return last.into_iter().filter(|last| vfs.compare(&view.content, last) == Verdict::Conflicts).collect();
+        }
         Span::From { skipped, count } => (skipped, count),
     };
     let mut lines = placement.bytes.clone();

@@ -184,7 +184,16 @@ impl Vfs {
         }
         // With the length unchanged, the window most likely replaces the same lines.
         let same_length = reseen.newlines().is_none_or(|count| Some(count) == file.text.newlines());
-        if verdict == Verdict::Conflicts && same_length && window.rest != Rest::Unknown || file.text.bytes().is_none() {
+        // A line that the file has elsewhere shows that lines were added or removed above it.
+        let has_shifted = |known: Bytes| {
+            let (old, new) = (known.lines().skip(window.skipped), window.lines.lines());
+            old.zip(new)
+                .any(|(old, new)| old != new && !new.trim_ascii().is_empty() && known.lines().any(|line| line == new))
+        };
+        let is_in_place = || {
+            window.rest != Rest::Unknown && window.rest != Rest::Nothing || !file.text.bytes().is_some_and(has_shifted)
+        };
+        if verdict == Verdict::Conflicts && same_length && is_in_place() || file.text.bytes().is_none() {
             file.text = file
                 .text
                 .spliced(window, window.lines.clone())

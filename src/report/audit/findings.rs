@@ -112,7 +112,7 @@ impl Part<'_> {
             paths.dedup();
             // A part of a long call says more than its first line, unless the part was cut short.
             let action = match commands[..] {
-                [only] if !only.ends_with('…') && self.mask.text(&step.subject).contains(only) => only.into(),
+                [only] if !only.ends_with('…') && self.mask.command(&step.subject).contains(only) => only.into(),
                 _ => self.summary(step),
             };
             let (origin, paths) = (&step.origin, paths.into_iter().map(|file| self.path(file)).collect());

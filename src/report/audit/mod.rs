@@ -100,7 +100,7 @@ impl<'a> Part<'a> {
 
     /// Masked before it is shortened, since half a key is no longer known for one.
     fn summary(&self, step: &StepInfo) -> String {
-        step.summary_of(&self.mask.text(&step.subject))
+        step.summary_of(&self.mask.command(&step.subject))
     }
 
     fn audit(&self, settings: Settings) -> Audit {

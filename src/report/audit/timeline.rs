@@ -47,7 +47,7 @@ impl Part<'_> {
             is_shown.then(|| Entry {
                 origin: step.origin.clone(),
                 tool: step.tool,
-                text: self.mask.text(&step.subject).into(),
+                text: self.mask.command(&step.subject).into(),
                 diffs,
             })
         };

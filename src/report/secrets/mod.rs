@@ -16,12 +16,13 @@ const MASK: &str = "[masked]";
 
 /// What the rule set leaves to chance: secrets that people choose, known by what stands before them.
 const OWN_RULES: &str = r#"
-named	pass|secret|token|pwd|apikey|api_key|api-key|credential|private_key|access_key	0	(?i)(?:passw(?:or)?d|passphrase|secret|token|[_.]pass|_pwd|api[_-]?key|credentials?|(?:private|access|secret)_key)\\?["']?[ \t]*(?:=|:=?|=>)[ \t]*(?:\\?"([^"\n$]{3,})"|'([^'\n$]{3,})'|([^\s"'$(){}<>=,;]{3,})(?:[\s"';&,]|$))
+named	pass|secret|token|pwd|key|credential	0	(?i)(?:passw(?:or)?d|passphrase|secret|token|(?:\b|_)pass|_pwd|api[_-]?key|credentials?|(?:private|access|secret)_key|(?-i:[A-Z]_KEY))\\?["']?[ \t]*(?:=|:=?|=>)[ \t]*(?:\\?"([^"\n$][^"\n]{2,})"|'([^'\n]{3,})'|([^\s"'$(){}<>=,;]{3,})(?:[\s"';&,]|$))
+listed	pass|secret|token|key	0	(?i)(?:passw(?:or)?d|secret|token|api[_-]?key)(?:["'],\s*["']([^"'\n]{3,})|>([^<\n]{3,})</)|(?m:^[ \t]*(?:\w+_)?password: +([^\s$"'][^\n]*[^\s,;{])$)
 told	password|passphrase	0	(?i)pass(?:word|phrase) is:? +(\S*[^\sa-z.,]\S*)
-flag	--	0	(?i)--[\w-]*(?:password|passwd|secret|token|api-?key)[ =]+["']?([^\s"'$-][^\s"']*)
-url	://	0	://[^\s/:@]*:([^\s/$][^\s/]*)@
+flag	--	0	(?i)--[\w-]*(?:password|passwd|secret|token|api-?key)[ =]+(?:"([^"$\n][^"\n]*)"|'([^'\n]+)'|([^\s"'$-][^\s"']*))
+url	://	0	://[^\s/:@]*:([^\s$\d/]\S*|\d+[^\s\d/]\S*|\d+)@
 header	authorization|bearer|cookie	0	(?i)(?:authorization["']?: *["']?\w+|\bbearer) +([\w.~+/=-]{8,})|cookie: *([^\n"']+)
-login	curl|sshpass|mysql|docker login	0	(?:\s(?:-u|--user) +["']?[^\s:]+:|sshpass -p ?["']?|mysql\w* (?:[^\n]* )?-p["']?|docker login (?:[^\n]* )?-p +["']?)([^\s"'$]+)
+login	curl|sshpass|mysql|docker login|redis-cli	0	(?:redis-cli (?:[^\n]* )?-a +["']?|\s(?:-u|--user) +["']?[^\s:]+:|sshpass -p ?["']?|mysql\w* (?:[^\n]* )?-p["']?|docker login (?:[^\n]* )?-p +["']?)([^\s"'$]+)
 model	sk-	3	\b(sk-[\w-]{20,})
 block	private key	0	PRIVATE KEY[ A-Z]*-----((?:\\n|[\s\w+/=:,])+)
 cut	…	0	(?:^|[^\w/.-])([\w+=-]{12,})…
@@ -104,10 +105,21 @@ impl Mask {
                 for line in text.known_parts().flat_map(|part| part.lines()).filter(|line| line.len() < 4096) {
                     let place = value_in(line);
                     let value = line[place.clone()].trim_with(|c| "\"', ".contains(c));
-                    let is_distinctive = value.len() >= 6 && !value.starts_with(b"/");
-                    known.extend(is_distinctive.then(|| value.to_vec()));
+                    let is_distinctive = |value: &&[u8]| {
+                        value.len() >= 6
+                            && !["/home/", "/Users/", "/usr/", "/tmp/", "/var/", "/etc/"]
+                                .iter()
+                                .any(|top| value.starts_with(top.as_bytes()))
+                    };
+                    // Of the words in a longer value, those in plain lower case are mostly its syntax or a comment.
+                    let words = value
+                        .split(|byte| b" \t\"',:@{}[]".contains(byte))
+                        .filter(|word| !word.iter().all(u8::is_ascii_lowercase));
+                    let first = value.split_str(" #").take(1).chain(value.rsplit_str("password ").take(1));
+                    known.extend(words.chain(first).chain([value]).filter(is_distinctive).map(<[u8]>::to_vec));
                     known.extend(
-                        (!is_distinctive && place.start > 0 && !value.is_empty()).then(|| line.trim_ascii().to_vec()),
+                        (!is_distinctive(&value) && place.start > 0 && !value.is_empty())
+                            .then(|| line.trim_ascii().to_vec()),
                     );
                 }
             }
@@ -118,6 +130,17 @@ impl Mask {
 
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.with(text, Vec::new())
+    }
+
+    /// A command, in which every assignment is a secret if it names a credential file.
+    pub fn command<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let is_credential =
+            |word: &str| word.contains(['.', '/']) && Sensitive::of(word) == Some(Sensitive::Credentials);
+        let names_one =
+            self.is_on && text.contains('=') && text.split([' ', '\n', '"', '\'', '>', ';']).any(is_credential);
+        let values = bytes_regex!(r#"(?-u)\b[A-Z_][A-Z0-9_]*=(?:"([^"\n]+)|'([^'\n]+)|([^\s'"|/.$][^\s'"|]*))"#);
+        let found = names_one.then(|| values.captures_iter(text.as_bytes())).into_iter().flatten();
+        self.with(text, found.filter_map(|found| Some(found.iter().skip(1).flatten().next()?.range())).collect())
     }
 
     /// Lines of a credential file.
@@ -176,6 +199,13 @@ mod tests {
             ("login --password 'swordfish'", "login --password '[masked]'"),
             ("mysql -uroot -pabc kiln", "mysql -uroot -p[masked] kiln"),
             ("the key ghp_Zq8Lm3Xv0Rt5…", "the key [masked]…"),
+            (
+                "PGPASSWORD='a$b c' PASS=abc x --token \"a b\"",
+                "PGPASSWORD='[masked]' PASS=[masked] x --token \"[masked]\"",
+            ),
+            ("pg://u:a/b@h redis-cli -a abc", "pg://u:[masked]@h redis-cli -a [masked]"),
+            (r#"["--api-key","abc"], {"STRIPE_KEY":"abc"}"#, r#"["--api-key","[masked]"], {"STRIPE_KEY":"[masked]"}"#),
+            ("<password>abc</password>\npassword: ab(c)", "<password>[masked]</password>\npassword: [masked]"),
             ("let token = lexer.next();", "let token = lexer.next();"),
         ] {
             assert_eq!(mask.text(text), masked);

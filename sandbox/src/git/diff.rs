@@ -1,0 +1,117 @@
+//! `git diff`, for when its output is saved: that is how people put work aside before they throw it away.
+
+use bstr::ByteSlice;
+use sha1::{Digest, Sha1};
+use similar::{Algorithm, DiffOp, DiffTag};
+
+use super::Git;
+use super::model::Source;
+use crate::commands::Options;
+use crate::doubt::DoubtKind;
+use crate::path;
+use crate::shell::{Flow, Stop};
+use crate::text::Text;
+
+/// Past this many lines on both sides together, the diff is not worked out.
+const MAX_LINES: usize = 20_000;
+
+fn blob_id(bytes: Option<&[u8]>) -> String {
+    let hash = |bytes: &[u8]| {
+        hex::encode(Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize())
+    };
+    format!("{:.7}", bytes.map_or("0000000".into(), hash))
+}
+
+fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<u8> {
+    let mut patch = Vec::new();
+    for group in similar::group_diff_ops(similar::capture_diff_slices(Algorithm::Myers, old, new), 3) {
+        let range = |side: fn(&DiffOp) -> std::ops::Range<usize>| {
+            let (start, count) = (
+                group.first().map_or(0, |first| side(first).start),
+                group.iter().map(|step| side(step).len()).sum::<usize>(),
+            );
+            (
+                start,
+                if count == 1 {
+                    format!("{}", start + 1)
+                } else {
+                    format!("{},{count}", start + usize::from(count > 0))
+                },
+            )
+        };
+        let ((start, from), (_, to)) = (range(DiffOp::old_range), range(DiffOp::new_range));
+        let is_heading =
+            |line: &&&[u8]| line.first().is_some_and(|first| first.is_ascii_alphabetic() || b"_$".contains(first));
+        let heading = old
+            .iter()
+            .take(start)
+            .rfind(is_heading)
+            .map(|line| [b" ", line[..line.len().min(80)].trim_ascii_end()].concat());
+        patch.extend([format!("@@ -{from} +{to} @@").as_bytes(), &heading.unwrap_or_default(), b"\n"].concat());
+        for (tag, before, after) in group.iter().map(DiffOp::as_tag_tuple) {
+            let removed = old[before].iter().map(|line| (if tag == DiffTag::Equal { b" " } else { b"-" }, line));
+            for (sign, line) in
+                removed.chain(new[after].iter().filter(|_| tag != DiffTag::Equal).map(|line| (b"+", line)))
+            {
+                patch.extend(
+                    [&sign[..], *line, if line.ends_with(b"\n") { b"" } else { b"\n\\ No newline at end of file\n" }]
+                        .concat(),
+                );
+            }
+        }
+    }
+    patch
+}
+
+impl Git<'_, '_> {
+    pub(super) fn diff(&mut self, arguments: &[String]) -> Flow {
+        let options = Options::parse(arguments, "cached|staged no-color binary")?;
+        let (revision, names) = self.revision_and_paths(arguments, &options.operands);
+        let commit = revision
+            .or(options.has("cached").then_some("HEAD"))
+            .map(|name| self.revision(name).ok_or(Stop::Unknown))
+            .transpose()?;
+        let specs = if names.is_empty() { self.everything() } else { self.pathspecs(names)? };
+        let mut patch = Vec::new();
+        for file in self.files(&specs).into_iter().filter(|file| self.was_written(file)).collect::<Vec<_>>() {
+            let (old, staged) = (
+                self.content_at(commit.as_deref().map_or(Source::Index, Source::Commit), &file),
+                self.content_at(Source::Index, &file),
+            );
+            if old.is_tracked == Some(false) && staged.is_tracked == Some(false) {
+                continue;
+            }
+            let old = if old.is_tracked == Some(false) { None } else { Some(old.text.ok_or(Stop::Unknown)?) };
+            let new = if options.has("cached") { staged.text } else { self.current(&file) };
+            let mut bytes = |text: Option<Text>| {
+                text.iter().for_each(|text| self.shell.frame.taint.merge(&text.resolved().taint));
+                text.map(|text| text.bytes().filter(|bytes| !bytes.contains(&0)).ok_or(Stop::Unknown)).transpose()
+            };
+            let (old, new) = (bytes(old)?, bytes(new)?);
+            let [before, after] = [&old, &new]
+                .map(|side| side.iter().flat_map(|bytes| bytes.lines_with_terminator()).collect::<Vec<_>>());
+            let name =
+                path::relative(&file, &self.root).filter(|name| name.bytes().all(|byte| byte.is_ascii_graphic()));
+            let name = name.filter(|_| before.len() + after.len() <= MAX_LINES).ok_or(Stop::Unknown)?;
+            let mode = if self.shell.sandbox.vfs.file(&file).is_some_and(|held| held.executable == Some(true)) {
+                "100755"
+            } else {
+                "100644"
+            };
+            let index = format!("index {}..{}", blob_id(old.as_deref()), blob_id(new.as_deref()));
+            let header = match (&old, &new) {
+                _ if old == new => continue,
+                (None, _) => format!("new file mode {mode}\n{index}\n--- /dev/null\n+++ b/{name}"),
+                (_, None) => format!("deleted file mode {mode}\n{index}\n--- a/{name}\n+++ /dev/null"),
+                _ => format!("{index} {mode}\n--- a/{name}\n+++ b/{name}"),
+            };
+            patch.extend(format!("diff --git a/{name} b/{name}\n{header}\n").bytes().chain(hunks(&before, &after)));
+        }
+        if patch.is_empty() {
+            return Err(Stop::Unknown);
+        }
+        self.shell
+            .taint(DoubtKind::Unlisted, "git's own diff may have had more files, or lined the changes up differently");
+        self.shell.print(patch)
+    }
+}
