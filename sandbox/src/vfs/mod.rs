@@ -298,6 +298,15 @@ impl Vfs {
 
     /// Records that the file at `path`, if one is known, may no longer be as it is here.
     pub fn cast_doubt(&mut self, path: &str, doubt: &Doubt) {
+        // One more reason would tell nobody anything, and a project is swept again and again.
+        let is_settled = |file: &File| {
+            file.reseen.is_none() && file.text.taint.iter().filter(|known| known.is_active()).nth(2).is_some()
+        };
+        if doubt.kind() == DoubtKind::Swept
+            && self.file(path).is_some_and(|file| is_settled(file) && file.text.taint.has(DoubtKind::Swept))
+        {
+            return;
+        }
         // Of a file that is all gap there is nothing to doubt, but what fills the gap later must not fill it earlier.
         let Some(file) = self.edit_file(path) else { return };
         file.text = file.text.with_new_gaps(|_| Extent::Any);
