@@ -15,6 +15,7 @@ pub mod mapping;
 pub mod migrate;
 pub mod pipeline;
 pub mod private;
+pub mod reopen;
 pub mod replay;
 pub mod report;
 pub mod transaction;

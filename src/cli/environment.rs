@@ -23,6 +23,7 @@ pub struct Location {
     projects_dir: Option<PathBuf>,
 }
 
+#[derive(Clone)]
 pub struct Environment {
     pub home: PathBuf,
     pub layout: Layout,

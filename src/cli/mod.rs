@@ -9,18 +9,25 @@ mod doctor;
 mod environment;
 mod export;
 mod hook;
+mod launch;
 mod list;
 mod log;
+mod mcp;
+mod mcp_tools;
 mod one_file;
 mod pager;
+mod plans;
 mod recover;
 mod remap;
 mod restore;
+mod rescue;
 mod rollback;
+mod sessions;
 mod sessions_flags;
 mod setup;
 mod show;
 mod terminal;
+mod tmux;
 
 use std::process::ExitCode;
 
@@ -88,6 +95,14 @@ enum Command {
         #[arg(value_name = "DIR")]
         folder: std::path::PathBuf,
     },
+    /// Reopen sessions after a crash, each in a window of its own
+    Rescue(rescue::Arguments),
+    /// Save, list and launch sets of sessions, and print the shell hook
+    Sessions(sessions::Arguments),
+    /// Save, restore and restart the sessions in tmux panes
+    Tmux(tmux::Arguments),
+    /// Serve the Model Context Protocol on stdin and stdout
+    Mcp,
 }
 
 /// A mistake in the command line that the parser cannot see.
@@ -153,5 +168,9 @@ fn run(arguments: Arguments) -> Result<()> {
                 .and_then(|()| clap_mangen::generate_to(Arguments::command(), folder))?)
         }
         Command::Rollback(arguments) => rollback::run(&environment, arguments),
+        Command::Rescue(arguments) => rescue::run(&environment, arguments),
+        Command::Sessions(arguments) => sessions::run(&environment, arguments),
+        Command::Tmux(arguments) => tmux::run(&environment, arguments),
+        Command::Mcp => mcp::run(&environment),
     }
 }

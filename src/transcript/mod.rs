@@ -5,6 +5,7 @@
 
 mod chain;
 mod footprint;
+mod glance;
 pub mod json;
 pub mod lines;
 mod load;
@@ -20,6 +21,7 @@ use std::path::PathBuf;
 
 pub use chain::{first_gap, record_ids};
 pub use footprint::{Footprint, scratchpad_of};
+pub use glance::{Ending, Glance};
 pub use load::{Loader, Source};
 pub use scan::{BackupEntry, Entry, Index, Kind, find_call, key_of, scan};
 pub use step::*;
