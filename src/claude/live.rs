@@ -72,8 +72,13 @@ pub fn live_sessions(layout: &Layout) -> Vec<Live> {
     let Some(mut system) = process_table(ProcessesToUpdate::All) else { return Vec::new() };
     let files = pid_files(layout);
     let file_of = |process: &Process| files.iter().find(|file| file.describes(process));
-    let is_candidate =
-        |process: &&Process| is_running(process) && (file_of(process).is_some() || client_arguments(process).is_some());
+    // A child has its parent's command line until it starts a program of its own.
+    let is_fork = |process: &Process| {
+        process.parent().and_then(|pid| system.process(pid)).is_some_and(|parent| parent.cmd() == process.cmd())
+    };
+    let is_candidate = |process: &&Process| {
+        is_running(process) && (file_of(process).is_some() || client_arguments(process).is_some() && !is_fork(process))
+    };
     let candidates: Vec<Pid> = system.processes().values().filter(is_candidate).map(Process::pid).collect();
     let details = ProcessRefreshKind::nothing().without_tasks();
     let details = details.with_environ(UpdateKind::Always).with_cwd(UpdateKind::Always);

@@ -45,8 +45,11 @@ pub fn as_program(host: &Host, window: &Window) -> Vec<String> {
 /// For typing into bash, zsh or fish, whose own `PATH` finds the client.
 pub fn as_line(host: &Host, window: &Window) -> String {
     let enter = format!("cd {}", shell_word(&window.folder));
+    // The old installer put nothing in `PATH`, and made an alias that `env` does not see.
+    let aliased = Some(client(host)).filter(|path| path.ends_with("/.claude/local/claude"));
+    let words = [clean_environment(host), vec![aliased.unwrap_or("claude".into())], arguments(window)].concat();
     let line = match window.session {
-        Some(_) => format!("{enter} && {} claude {}", join(&clean_environment(host)), join(&arguments(window))),
+        Some(_) => format!("{enter} && {}", join(&words)),
         None => enter,
     };
     if crate::report::escape::line(&line) == line {

@@ -69,14 +69,14 @@ hook post-restore-all
 eventually "restore brings each back to its pane" are_back
 
 old=$(pids)
-tmux send-keys -t work:0.0 -l $'a draft\nof two lines'
-eventually "the draft shows" shows work:0.0 "of two lines"
+tmux send-keys -t work:0.0 -l $'quinces on\ntwo quince lines'
+eventually "the draft shows" shows work:0.0 "two quince lines"
 # With this timeout, only a graceful exit ends in time.
 tmux set-option -g @resurrect-claude-restart-timeout 1000
 timeout 100 respool tmux restart || fail "restart succeeds"
 for pid in $old; do is_gone "$pid" || fail "restart ends $pid"; done
 eventually "restart brings each back to its pane" are_back
-! grep -q draft requests.jsonl || fail "the draft stays unsent"
+! grep -q quince requests.jsonl || fail "the draft stays unsent"
 
 crash
 start_server

@@ -166,13 +166,13 @@ fn each_terminal_is_recognised_and_passes_everything_on_intact() {
 #[test]
 fn a_terminal_that_refuses_is_tried_another_way_and_then_reported() {
     let (desk, _) = eight();
-    desk.stand_in("wezterm", "echo no display >&2; exit 1");
-    let output = desk.respool(&["rescue", "1", "0", "--terminal", "wezterm"]).output().unwrap();
+    desk.stand_in("wezterm", r#"[ "$1" = start ]"#);
+    assert_eq!(statuses(&mut desk.respool(&["rescue", "1", "0", "--terminal", "wezterm"])), "a8 opened");
     let ways: Vec<String> = desk.await_calls("wezterm", 2).into_iter().map(|call| call[0].clone()).collect();
     assert_eq!(ways, ["cli", "start"]);
     desk.stand_in("zellij", "echo no session >&2; exit 1");
     let refused = desk.respool(&["rescue", "1", "0", "--terminal", "zellij"]).output().unwrap();
-    assert_eq!(refused.status.code(), Some(1), "{output:?}");
+    assert_eq!(refused.status.code(), Some(1));
     assert_has(String::from_utf8_lossy(&refused.stdout), "no session");
 }
 
