@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::host::{boot_time, now};
+use super::host::{boot_time, modified, now};
 use super::shelf::Shelf;
 use super::stored::{self, Format};
 use super::{Host, Reason, Wanted};
@@ -18,6 +18,8 @@ use crate::transcript::{Ending, Glance};
 
 /// A crash that nobody has come back to for this long no longer decides what `rescue` opens.
 const CRASH_MEMORY_SECONDS: u64 = 7 * 24 * 3600;
+/// Windows that close this close together were closed by one event, and not one by one by the user.
+const HANGUP_SPREAD_SECONDS: u64 = 120;
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -41,6 +43,7 @@ struct Session {
 struct Running {
     pid: u32,
     birth: u64,
+    /// When it was first seen, or last ran the hook.
     since: u64,
     session: Session,
     /// The hook outranks the pid file and the command line, which can keep an old id after `/clear`.
@@ -53,6 +56,8 @@ struct Running {
 struct Crashed {
     session: Session,
     noticed: u64,
+    /// When its terminal closed, if that is how it ended.
+    hung_up: Option<u64>,
     is_reopened: bool,
 }
 
@@ -156,15 +161,22 @@ impl Ledger {
         let shelf = std::cell::LazyCell::new(|| Shelf::read(&host.layout));
         let glance = |id: &str| Glance::of_ends(shelf.0.get(id)?).ok();
         let is_open = |id: &str| live.iter().any(|live| live.session.as_deref() == Some(id));
-        let mut lost = self.losses(host, &live, gone, |id| glance(id).map(|glance| glance.ending));
-        lost.retain(|session| !is_open(&session.id));
+        let ending_since = |id: &str, time: u64| match glance(id)?.ending {
+            // That was an earlier run's exit, and this run has written nothing.
+            Ending::Clean if modified(shelf.0.get(id)?) < Some(time) => Some(Ending::Cut),
+            ending => Some(ending),
+        };
+        let mut lost = self.losses(host, &live, gone, ending_since);
+        lost.retain(|entry| !is_open(&entry.session.id));
         if !lost.is_empty() {
             self.crashed.retain(|entry| !entry.is_reopened);
         }
-        for session in lost {
-            self.crashed.retain(|entry| entry.session.id != session.id);
-            self.crashed.push(Crashed { session, noticed: now(), is_reopened: false });
+        for loss in lost {
+            self.crashed.retain(|entry| entry.session.id != loss.session.id);
+            self.crashed.push(loss);
         }
+        let last_hangup = self.crashed.iter().filter_map(|entry| entry.hung_up).max().unwrap_or_default();
+        self.crashed.retain(|entry| entry.hung_up.is_none_or(|time| last_hangup - time <= HANGUP_SPREAD_SECONDS));
         for entry in self.crashed.iter_mut().filter(|entry| !entry.is_reopened) {
             let last = || glance(&entry.session.id)?.last_time;
             let went_on = || last().is_some_and(|last| last.as_second() > entry.noticed.cast_signed());
@@ -191,8 +203,8 @@ impl Ledger {
         host: &Host,
         live: &[Live],
         mut gone: Vec<Running>,
-        ending_of: impl Fn(&str) -> Option<Ending>,
-    ) -> Vec<Session> {
+        ending_since: impl Fn(&str, u64) -> Option<Ending>,
+    ) -> Vec<Crashed> {
         let mut left = pid_files(&host.layout);
         left.retain(|file| file.is_interactive && !live.iter().any(|live| live.pid == file.pid));
         left.sort_by_key(|file| (file.written, file.pid));
@@ -202,9 +214,15 @@ impl Ledger {
             let tracked = gone.extract_if(.., |entry| entry.pid == file.pid).last();
             let flags = tracked.as_ref().map(|entry| entry.session.flags.clone()).unwrap_or_default();
             let by_hook = tracked.filter(|entry| entry.is_from_hook).map(|entry| entry.session);
-            lost.extend(by_hook.or(file.session.map(|id| Session { id, folder: file.folder, flags })));
+            let session = by_hook.or(file.session.map(|id| Session { id, folder: file.folder, flags }));
+            // A pid file can outlast a later run of its session that ended well.
+            lost.extend(
+                session.filter(|it| ending_since(&it.id, file.written.saturating_add(1)) != Some(Ending::Clean)),
+            );
         }
-        gone.retain(|entry| ending_of(&entry.session.id).is_some_and(|ending| entry.was_cut_off(ending)));
-        lost.into_iter().chain(gone.into_iter().map(|entry| entry.session)).collect()
+        gone.retain(|entry| ending_since(&entry.session.id, entry.since).is_some_and(|it| entry.was_cut_off(it)));
+        let gone = gone.into_iter().map(|entry| (entry.session, entry.was_quit.map(|_| entry.since)));
+        let lost = lost.into_iter().map(|session| (session, None)).chain(gone);
+        lost.map(|(session, hung_up)| Crashed { session, noticed: now(), hung_up, is_reopened: false }).collect()
     }
 }

@@ -22,6 +22,7 @@ const SIGNS_OFF_SINCE: [u32; 3] = [2, 1, 358];
 /// How the client last left a transcript.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Ending {
+    /// It exited, whether the user or a hangup told it to.
     Clean,
     /// It was killed, or it still runs.
     Cut,
@@ -40,6 +41,7 @@ pub struct Glance {
     pub ending: Ending,
     /// With its rank: the user's own title outranks a generated one.
     title: Option<(u8, String)>,
+    is_past_last_line: bool,
 }
 
 impl Glance {
@@ -104,8 +106,11 @@ impl Glance {
 
     /// Takes note of one line, going backwards.
     fn is_last_message(&mut self, line: &[u8]) -> bool {
-        if finder!("\"cost-state\"").find(&line[..line.len().min(TYPE_BYTES)]).is_some() {
-            self.ending = Ending::Clean;
+        if !self.is_past_last_line && !line.trim_ascii().is_empty() {
+            self.is_past_last_line = true;
+            if finder!("\"cost-state\"").find(&line[..line.len().min(TYPE_BYTES)]).is_some() {
+                self.ending = Ending::Clean;
+            }
         }
         let record = finder!("\"message\"").find(line).and_then(|_| Record::parse(line));
         let Some(record) = record.filter(|record| matches!(&*record.kind, "user" | "assistant")) else { return false };

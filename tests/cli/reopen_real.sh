@@ -37,7 +37,7 @@ for row in sorted(rows):
     print(*row, sep="\t")
 PYTHON
 }
-pids() { for file in .claude/sessions/*.json; do basename "$file" .json; done; }
+pids() { basename -s .json .claude/sessions/*.json | while read -r pid; do is_gone "$pid" || echo "$pid"; done; }
 are_back() { [ "$(clients)" = "$before" ] && shows work:0.0 apples && shows work:0.1 pears; }
 are_rescued() { [ "$(clients | cut -f2- | sort)" = "$(cut -f2- <<<"$before" | sort)" ]; }
 is_gone() { ! kill -0 "$1" 2>/dev/null; }
@@ -52,7 +52,8 @@ crash() {
 
 mkdir "$project"
 respool sessions trust "$project"
-echo '{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "respool sessions track"}]}]}}' >.claude/settings.json
+track='[{"hooks": [{"type": "command", "command": "respool sessions track"}]}]'
+echo "{\"hooks\": {\"SessionStart\": $track}}" >.claude/settings.json
 start_server
 tmux send-keys -t work:0.0 "cd ${project@Q}; claude --model 'm[1m]' apples" Enter
 eventually "the first answers" shows work:0.0 Done.
@@ -80,7 +81,10 @@ eventually "restart brings each back to its pane" are_back
 
 crash
 start_server
-# A newer session, which sweeps the crash's pid files away and exits cleanly.
+# The client may sweep these away at its next start, so the hook's record has to do.
+rm .claude/sessions/*.json
+echo "{\"hooks\": {\"SessionStart\": $track, \"SessionEnd\": $track}}" >.claude/settings.json
+# A newer session that exits cleanly is not to come back.
 tmux send-keys -t work:0.0 "cd ${project@Q}; claude plums; echo ended-\$?" Enter
 eventually "the third answers" shows work:0.0 Done.
 tmux send-keys -t work:0.0 -l /exit
@@ -90,5 +94,13 @@ eventually "the third exits" shows work:0.0 ended-0
 respool rescue | grep 'Opened 2 windows in tmux' || fail "rescue opens two windows"
 eventually "rescue brings both back" are_rescued
 respool rescue | grep 'Opened nothing' || fail "a second rescue opens nothing"
+
+# A closed terminal hangs up on its clients, which then exit as tidily as if the user had asked.
+old="$(pids) $(tmux display-message -p '#{pid}')"
+tmux kill-server
+for pid in $old; do eventually "$pid ends" is_gone "$pid"; done
+start_server
+respool rescue | grep 'Opened 2 windows in tmux' || fail "rescue opens two windows after a hangup"
+eventually "rescue brings both back after a hangup" are_rescued
 tmux kill-server
 echo "the story ended well"
