@@ -10,7 +10,7 @@ use crate::session::assert_has;
 
 #[test]
 #[ignore = "needs tmux, bubblewrap, npm and the shared tools"]
-fn real_sessions_come_back_after_restore_restart_and_rescue() {
+fn real_clients_come_back_after_restore_restart_and_rescue() {
     let (home, root) = (Home::new(), Path::new(env!("CARGO_MANIFEST_DIR")));
     let shared = std::env::var_os("RESPOOL_SHARED").map_or(root.join("../shared"), PathBuf::from);
     home.write("story.sh", include_str!("reopen_real.sh"));
