@@ -10,11 +10,12 @@ use serde_json::json;
 use super::environment::{Environment, absolute};
 use super::launch::{LaunchFlags, choose_terminal, host, own_command, warned};
 use super::{plans, rescue, terminal};
+use crate::claude::object::Held;
 use crate::reopen::ledger::{self, HookInput};
 use crate::reopen::plan::{self, Occasion};
 use crate::reopen::shelf::Shelf;
 use crate::reopen::shell::{self, Shell};
-use crate::reopen::{Host, Reason, Status, Wanted, panes, resume, state, trust, window};
+use crate::reopen::{Host, Reason, Status, Wanted, panes, resume, state, tmux, trust, window};
 use crate::report::escape::{self, line};
 use crate::report::{count, local};
 
@@ -167,7 +168,9 @@ fn track(host: &Host) -> Result<()> {
 fn offer(environment: &Environment, host: &Host, out: &mut dyn Write) -> Result<()> {
     let today = jiff::Timestamp::now().to_zoned_datetime(environment.zone()).strftime("%Y%m%d").to_string();
     let is_a_user = terminal::is_interactive() && host.variable("CLAUDECODE").is_none();
-    if !is_a_user || !state::claim_offer(host, &today)? {
+    // The plugin restores by typing into this very pane, and a question would swallow that.
+    let is_plugins_job = || host.variable("TMUX").is_some() && tmux::is_installed(&tmux::Server(host));
+    if !is_a_user || !state::claim_offer(host, &today)? || is_plugins_job() {
         return Ok(());
     }
     let crashed = warned(ledger::record(host)).crashed.len();
@@ -257,9 +260,9 @@ fn trust(
     if let Some(root) = folder.ancestors().find(|above| above.join(".git").exists()).filter(|root| *root != folder) {
         terminal::warn(&format!("Claude Code keys trust by repository; if it still asks, trust {}", root.display()));
     }
-    let (file, folder) = (trust::config_file(host), folder.to_string_lossy());
-    match trust::with_trust(&file, &folder)? {
-        Some(bytes) => plans::change(environment, &file, Some(&bytes), &format!("trust {folder}"), change, out),
+    let (held, folder) = (Held::read(&environment.config_file)?, folder.to_string_lossy());
+    match trust::with_trust(&held, &folder)? {
+        Some(bytes) => plans::change(environment, &held.path, Some(&bytes), &format!("trust {folder}"), change, out),
         None => Ok(writeln!(out, "{} is trusted already.", line(&folder))?),
     }
 }

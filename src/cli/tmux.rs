@@ -96,6 +96,8 @@ fn act(environment: &Environment, host: &Host, options: &Options, verb: &Verb) -
     let (done, (outcomes, mut problems)) = match verb {
         Verb::Install => return tmux::install(server, options, &own_command(environment)?).map(|()| Report::default()),
         Verb::Save => {
+            // A save in the middle of a restore or a restart would miss the sessions that are not back yet.
+            let _lock = state::lock(host)?;
             let summary = match tmux::save(server, options, &live())? {
                 0 => "No session runs in a pane, so the last save was kept.".into(),
                 saved => format!("Saved {} in {}.", count(saved, "session"), options.file().display()),

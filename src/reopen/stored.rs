@@ -50,14 +50,9 @@ pub fn to_bytes(value: &impl Serialize) -> Result<Vec<u8>> {
 
 pub fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
-    let written = private::create_folders(folder).and_then(|()| {
-        // These files are read after a power cut, when a rename without a flush can leave them empty.
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        std::io::Write::write_all(&mut file, bytes)?;
-        file.as_file().sync_data()?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    });
-    written.with_context(|| format!("cannot write {}", path.display()))
+    private::create_folders(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    // These files are read after a power cut, so they are flushed.
+    crate::transaction::replace_file(path, bytes)
 }
 
 pub fn write(path: &Path, value: &impl Serialize) -> Result<()> {

@@ -77,8 +77,8 @@ fn trust_changes_one_key() {
     let file = desk.home.write(".claude.json", r#"{"big": 1e21, "cut": "\ud83d", "projects": {"/x": {"a": 1}}}"#);
     desk.home.succeed(&["sessions", "trust", "~"]);
     let text = std::fs::read_to_string(&file).unwrap();
-    let trusted = format!(r#""{}":{{"hasTrustDialogAccepted":true}}"#, desk.folder("."));
-    ["1e21", r"\ud83d", r#"{"a": 1}"#, &trusted].iter().for_each(|part| assert_has(&text, part));
+    let trusted = format!("\"{}\": {{\n      \"hasTrustDialogAccepted\": true", desk.folder("."));
+    ["1e21", r"\ud83d", r#""a": 1"#, &trusted].iter().for_each(|part| assert_has(&text, part));
     assert_has(desk.home.succeed(&["sessions", "trust"]), "already");
 }
 

@@ -12,7 +12,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 pub use self::options::Options;
-pub use self::plugin::install;
+pub use self::plugin::{install, is_installed};
 pub use self::restart::{Reload, restart};
 use self::saved::Row;
 use self::server::Pane;

@@ -28,3 +28,7 @@ pub fn install(server: &Server, options: &Options, respool: &str) -> Result<()> 
     }
     Ok(())
 }
+
+pub fn is_installed(server: &Server) -> bool {
+    server.option(HOOKED).is_ok_and(|command| command.is_some())
+}
