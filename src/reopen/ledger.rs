@@ -14,12 +14,14 @@ use super::shelf::Shelf;
 use super::stored::{self, Format};
 use super::{Host, Reason, Wanted};
 use crate::claude::{Live, ancestors_of, is_session_id, live_sessions, pid_files, slug};
-use crate::transcript::{Ending, Glance};
+use crate::transcript::Ending;
 
 /// A crash that nobody has come back to for this long no longer decides what `rescue` opens.
 const CRASH_MEMORY_SECONDS: u64 = 7 * 24 * 3600;
 /// Windows that close this close together were closed by one event, and not one by one by the user.
 const HANGUP_SPREAD_SECONDS: u64 = 120;
+/// A client may touch its transcript as it starts, just after writing its pid file.
+const START_SECONDS: u64 = 60;
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -45,6 +47,8 @@ struct Running {
     birth: u64,
     /// When it was first seen, or last ran the hook.
     since: u64,
+    /// The length of its transcript then.
+    transcript_bytes: Option<u64>,
     session: Session,
     /// The hook outranks the pid file and the command line, which can keep an old id after `/clear`.
     is_from_hook: bool,
@@ -103,14 +107,18 @@ pub fn track(host: &Host, input: &HookInput, hook: u32) -> Result<()> {
     if input.agent_id.is_some() || !is_session_id(&input.session_id) {
         return Ok(());
     }
-    let above = ancestors_of(hook);
+    let (above, shelf) = (ancestors_of(hook), Shelf::read(&host.layout));
     let note = |ledger: &mut Ledger, live: &[Live]| {
         let client = above.iter().find_map(|pid| live.iter().find(|live| live.pid == *pid));
         let Some(client) = client.filter(|client| client.is_interactive) else { return };
         let is_end = input.hook_event_name.as_deref() == Some("SessionEnd");
         let was_quit = is_end.then(|| input.reason.as_deref().is_some_and(|reason| reason != "other"));
         ledger.running.retain(|entry| entry.pid != client.pid);
-        ledger.running.push(Running { is_from_hook: true, was_quit, ..Running::new(client, &input.session_id) });
+        ledger.running.push(Running {
+            is_from_hook: true,
+            was_quit,
+            ..Running::new(client, &input.session_id, &shelf)
+        });
     };
     change(host, note).map(drop)
 }
@@ -129,9 +137,17 @@ fn change(host: &Host, edit: impl FnOnce(&mut Ledger, &[Live])) -> Result<Survey
 }
 
 impl Running {
-    fn new(live: &Live, id: &str) -> Running {
+    fn new(live: &Live, id: &str, shelf: &Shelf) -> Running {
         let session = Session { id: id.into(), folder: live.folder.clone(), flags: live.flags.clone() };
-        Running { pid: live.pid, birth: live.birth, since: now(), session, is_from_hook: false, was_quit: None }
+        Running {
+            pid: live.pid,
+            birth: live.birth,
+            since: now(),
+            transcript_bytes: shelf.bytes(id),
+            session,
+            is_from_hook: false,
+            was_quit: None,
+        }
     }
 
     fn is(&self, live: &Live) -> bool {
@@ -139,34 +155,34 @@ impl Running {
     }
 
     /// For a client that is gone, and its pid file too.
-    fn was_cut_off(&self, ending: Ending) -> bool {
-        let by_transcript = ending == Ending::Cut || ending == Ending::Unknown && self.since < boot_time();
+    fn was_cut_off(&self, shelf: &Shelf) -> bool {
+        let Some(glance) = shelf.glance(&self.session.id) else { return false };
+        let by_transcript = match glance.ending {
+            Ending::Cut => true,
+            // If this run has written nothing, that was an earlier run's exit.
+            Ending::Clean => shelf.bytes(&self.session.id) == self.transcript_bytes,
+            Ending::Unknown => self.since < boot_time(),
+        };
         self.was_quit.map_or(by_transcript, |was_quit| !was_quit)
     }
 }
 
 impl Ledger {
     fn update(&mut self, host: &Host) -> Survey {
+        let shelf = Shelf::read(&host.layout);
         let mut live = live_sessions(&host.layout);
         let (running, gone): (Vec<_>, Vec<_>) =
             self.running.drain(..).partition(|entry| live.iter().any(|live| entry.is(live)));
         for live in live.iter_mut().filter(|live| live.is_interactive) {
             let known = running.iter().find(|entry| entry.is(live));
             let known = known.filter(|entry| entry.is_from_hook || Some(&entry.session.id) == live.session.as_ref());
-            let entry = known.cloned().or_else(|| Some(Running::new(live, live.session.as_ref()?)));
+            let entry = known.cloned().or_else(|| Some(Running::new(live, live.session.as_ref()?, &shelf)));
             live.session = entry.as_ref().map(|entry| entry.session.id.clone());
             self.running.extend(entry);
         }
 
-        let shelf = std::cell::LazyCell::new(|| Shelf::read(&host.layout));
-        let glance = |id: &str| Glance::of_ends(shelf.0.get(id)?).ok();
         let is_open = |id: &str| live.iter().any(|live| live.session.as_deref() == Some(id));
-        let ending_since = |id: &str, time: u64| match glance(id)?.ending {
-            // That was an earlier run's exit, and this run has written nothing.
-            Ending::Clean if modified(shelf.0.get(id)?) < Some(time) => Some(Ending::Cut),
-            ending => Some(ending),
-        };
-        let mut lost = self.losses(host, &live, gone, ending_since);
+        let mut lost = self.losses(host, &live, gone, &shelf);
         lost.retain(|entry| !is_open(&entry.session.id));
         if !lost.is_empty() {
             self.crashed.retain(|entry| !entry.is_reopened);
@@ -178,7 +194,7 @@ impl Ledger {
         let last_hangup = self.crashed.iter().filter_map(|entry| entry.hung_up).max().unwrap_or_default();
         self.crashed.retain(|entry| entry.hung_up.is_none_or(|time| last_hangup - time <= HANGUP_SPREAD_SECONDS));
         for entry in self.crashed.iter_mut().filter(|entry| !entry.is_reopened) {
-            let last = || glance(&entry.session.id)?.last_time;
+            let last = || shelf.glance(&entry.session.id)?.last_time;
             let went_on = || last().is_some_and(|last| last.as_second() > entry.noticed.cast_signed());
             entry.is_reopened = is_open(&entry.session.id) || went_on();
         }
@@ -198,13 +214,7 @@ impl Ledger {
     }
 
     /// The sessions that have been cut off since the last look.
-    fn losses(
-        &mut self,
-        host: &Host,
-        live: &[Live],
-        mut gone: Vec<Running>,
-        ending_since: impl Fn(&str, u64) -> Option<Ending>,
-    ) -> Vec<Crashed> {
+    fn losses(&mut self, host: &Host, live: &[Live], mut gone: Vec<Running>, shelf: &Shelf) -> Vec<Crashed> {
         let mut left = pid_files(&host.layout);
         left.retain(|file| file.is_interactive && !live.iter().any(|live| live.pid == file.pid));
         left.sort_by_key(|file| (file.written, file.pid));
@@ -216,11 +226,13 @@ impl Ledger {
             let by_hook = tracked.filter(|entry| entry.is_from_hook).map(|entry| entry.session);
             let session = by_hook.or(file.session.map(|id| Session { id, folder: file.folder, flags }));
             // A pid file can outlast a later run of its session that ended well.
-            lost.extend(
-                session.filter(|it| ending_since(&it.id, file.written.saturating_add(1)) != Some(Ending::Clean)),
-            );
+            let ended_later = |id: &str| {
+                shelf.0.get(id).and_then(|path| modified(path)) > Some(file.written.saturating_add(START_SECONDS))
+                    && shelf.glance(id).is_some_and(|glance| glance.ending == Ending::Clean)
+            };
+            lost.extend(session.filter(|session| !ended_later(&session.id)));
         }
-        gone.retain(|entry| ending_since(&entry.session.id, entry.since).is_some_and(|it| entry.was_cut_off(it)));
+        gone.retain(|entry| entry.was_cut_off(shelf));
         let gone = gone.into_iter().map(|entry| (entry.session, entry.was_quit.map(|_| entry.since)));
         let lost = lost.into_iter().map(|session| (session, None)).chain(gone);
         lost.map(|(session, hung_up)| Crashed { session, noticed: now(), hung_up, is_reopened: false }).collect()

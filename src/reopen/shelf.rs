@@ -7,22 +7,34 @@ use anyhow::{Result, bail};
 
 use super::host::modified;
 use crate::claude::{Layout, is_session_id, slug};
+use crate::transcript::Glance;
 
 /// By session id.
 pub struct Shelf(pub BTreeMap<String, PathBuf>);
 
 impl Shelf {
     pub fn read(layout: &Layout) -> Shelf {
-        let children = |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let children = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
         let mut files: BTreeMap<String, PathBuf> = BTreeMap::new();
-        for file in children(&layout.projects).flat_map(|project| children(&project)) {
+        for entry in children(&layout.projects).flat_map(|project| children(&project.path())) {
+            let file = entry.path();
             let stem = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".jsonl"));
             let Some(id) = stem.filter(|id| is_session_id(id) && !id.starts_with("agent-")) else { continue };
-            if files.get(id).is_none_or(|twin| modified(twin) < modified(&file)) && file.is_file() {
+            // The listing has the type already, so only a link costs a call.
+            let is_file = entry.file_type().is_ok_and(|kind| kind.is_file()) || file.is_file();
+            if files.get(id).is_none_or(|twin| modified(twin) < modified(&file)) && is_file {
                 files.insert(id.into(), file);
             }
         }
         Shelf(files)
+    }
+
+    pub fn glance(&self, id: &str) -> Option<Glance> {
+        Glance::of_ends(self.0.get(id)?).ok()
+    }
+
+    pub fn bytes(&self, id: &str) -> Option<u64> {
+        Some(self.0.get(id)?.metadata().ok()?.len())
     }
 
     /// The whole id, from a unique start of it.

@@ -81,6 +81,7 @@ impl Window {
     /// Checks the id, the transcript and the folder.
     pub fn prepare(shelf: &Shelf, wanted: Wanted) -> Window {
         let file = wanted.session.as_ref().and_then(|id| shelf.0.get(id));
+        let bytes = wanted.session.as_ref().and_then(|id| shelf.bytes(id));
         let read = file.map(|file| Glance::of_whole(file)).transpose();
         let glance = read.as_ref().ok().and_then(Option::as_ref);
         let mut folders = [glance.and_then(|glance| glance.folder.clone()), wanted.folder];
@@ -99,7 +100,7 @@ impl Window {
             status: Status::Ready,
             note: wanted.note,
             last_message: glance.and_then(|glance| glance.last_time),
-            bytes: file.and_then(|file| file.metadata().ok()).map(|metadata| metadata.len()),
+            bytes,
         };
         match (&window.session, read) {
             (Some(id), _) if !is_session_id(id) => window.settle(Status::Skipped, "that is no session id"),

@@ -98,13 +98,19 @@ fn the_hook_outranks_the_pid_file_and_keeps_the_flags() {
 #[test]
 fn without_pid_files_the_transcript_tells_a_kill_from_an_exit() {
     let (desk, ids) = eight();
-    let clients = [0, 1].map(|n| desk.start(desk.program("claude").args(["--resume", &ids[n]])));
+    let sign_off = |name| {
+        let mut session = Session::new(name, &desk.folder("kiln"));
+        session.raw(r#"{"type":"cost-state"}"#);
+        session.save(&desk.home);
+    };
+    // This one's exit was an earlier run's.
+    sign_off("a3");
+    let clients = [0, 1, 2].map(|n| desk.start(desk.program("claude").args(["--resume", &ids[n]])));
     stdout_of(&mut desk.respool(&["sessions", "save"]));
     drop(clients);
-    let mut clean = Session::starting("a1", &desk.folder("kiln"), "2026-03-01T10:00:00Z");
-    clean.raw(r#"{"type":"cost-state"}"#);
-    clean.save(&desk.home);
-    assert_eq!(statuses(&mut desk.respool(&["rescue", "--dry-run"])), "a2 ready");
+    sign_off("a1");
+    let found = statuses(&mut desk.respool(&["rescue", "--dry-run"]));
+    assert!(found == "a2 ready, a3 ready" || found == "a3 ready, a2 ready", "{found}");
 }
 
 #[test]
