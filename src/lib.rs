@@ -13,6 +13,7 @@ pub mod claude;
 pub mod cli;
 pub mod mapping;
 pub mod migrate;
+pub mod openclaw;
 pub mod pipeline;
 pub mod private;
 pub mod replay;

@@ -12,6 +12,7 @@ mod hook;
 mod list;
 mod log;
 mod one_file;
+mod openclaw;
 mod pager;
 mod recover;
 mod remap;
@@ -81,6 +82,8 @@ enum Command {
     },
     /// List the changes that respool has made, or undo one
     Rollback(rollback::Arguments),
+    /// Move OpenClaw agents to another machine
+    Openclaw(openclaw::Arguments),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Write the manual pages into a folder
@@ -153,5 +156,6 @@ fn run(arguments: Arguments) -> Result<()> {
                 .and_then(|()| clap_mangen::generate_to(Arguments::command(), folder))?)
         }
         Command::Rollback(arguments) => rollback::run(&environment, arguments),
+        Command::Openclaw(arguments) => openclaw::run(&environment, arguments),
     }
 }

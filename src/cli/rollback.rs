@@ -62,21 +62,26 @@ pub fn run(environment: &Environment, arguments: Arguments) -> Result<()> {
     } else if arguments.json {
         let row = |journal: &Journal| serde_json::json!({"id": journal.id, "time": journal.time, "state": journal.state, "description": journal.description});
         journals.iter().try_for_each(|journal| writeln!(out, "{}", escape::json(&row(journal))))?;
-    } else if journals.is_empty() {
-        writeln!(out, "respool has made no change that it could undo.")?;
     } else {
-        let state = |state| match state {
-            State::Committed => "done",
-            State::RolledBack => "rolled back",
-            _ => "interrupted",
-        };
-        let rows: Vec<_> = journals
-            .iter()
-            .map(|journal| vec![journal.id.clone(), state(journal.state).into(), journal.description.clone()])
-            .collect();
-        terminal::table(&mut out, &["ID", "STATE", "CHANGE"], &rows)?;
+        print_table(&mut out, &journals)?;
     }
     Ok(out.flush()?)
+}
+
+pub fn print_table(out: &mut impl Write, journals: &[Journal]) -> std::io::Result<()> {
+    if journals.is_empty() {
+        return writeln!(out, "respool has made no change that it could undo.");
+    }
+    let state = |state| match state {
+        State::Committed => "done",
+        State::RolledBack => "rolled back",
+        _ => "interrupted",
+    };
+    let rows: Vec<_> = journals
+        .iter()
+        .map(|journal| vec![journal.id.clone(), state(journal.state).into(), journal.description.clone()])
+        .collect();
+    terminal::table(out, &["ID", "STATE", "CHANGE"], &rows)
 }
 
 /// Naming a change is the decision to undo it, so only a terminal is asked again.

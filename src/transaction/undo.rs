@@ -1,5 +1,7 @@
 //! Undoing a transaction. Every step can be repeated, since the undoing may be cut off too.
 
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -27,11 +29,29 @@ fn has_changed(entry: &Entry) -> Result<bool> {
     })
 }
 
+/// An SQLite database and the files beside it are one thing, and putting back only some of them would damage it. Its
+/// latest changes are in its log, so it can have changed although its own file has not.
+fn keep_databases_whole(journal: &Journal, kept: &mut Vec<PathBuf>) {
+    let paths: BTreeSet<&Path> = journal.entries.iter().map(|entry| entry.operation.path()).collect();
+    for path in &paths {
+        let group = ["", "-wal", "-shm", "-journal"]
+            .map(|suffix| PathBuf::from(OsString::from_iter([path.as_os_str(), suffix.as_ref()])));
+        let has_log = !paths.contains(group[1].as_path()) && group[1].metadata().is_ok_and(|log| log.len() > 0);
+        if has_log || group.iter().any(|file| kept.contains(file)) {
+            let rest = group.into_iter().filter(|file| paths.contains(file.as_path()) && !kept.contains(file));
+            kept.extend(rest.collect::<Vec<_>>());
+        }
+    }
+}
+
 pub(super) fn undo(folder: &Path, mut journal: Journal, changed: Changed) -> Result<Vec<PathBuf>> {
     let mut kept = Vec::new();
     if journal.state != State::Preparing {
         for entry in &journal.entries {
             kept.extend(has_changed(entry)?.then(|| entry.operation.path().to_owned()));
+        }
+        if journal.state == State::Committed {
+            keep_databases_whole(&journal, &mut kept);
         }
         if let (Some(first), Changed::Refuse) = (kept.first(), changed) {
             let others = if kept.len() > 1 { format!(" and {} more have", kept.len() - 1) } else { " has".into() };

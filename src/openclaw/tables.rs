@@ -1,0 +1,176 @@
+//! What OpenClaw's tables hold: device identity, credentials, cron jobs and paths. Any table may be absent.
+
+use std::path::Path;
+
+use anyhow::Result;
+use lazy_regex::regex_is_match;
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::database::{columns, has_columns, quoted, rewrite, strings, tables};
+use super::{CRON_STORE, Credentials, config, secrets};
+use crate::mapping::Mapping;
+
+const AGENT_KEYS: [&str; 2] = ["auth_profile_store", "auth_profile_state"];
+/// Tables of settings in JSON, some of which are secret.
+const SETTINGS: [&str; 3] = ["config_machine_state", "exec_approvals_config", "plugin_state_entries"];
+
+/// Identity, pairings, leases, and messages that two machines would both deliver.
+fn is_machine_bound(table: &str) -> bool {
+    regex_is_match!(
+        r"(?x) ^(device_|node_pairing_|web_push_|apns_|gateway_restart_)
+             | ^(gateway_origin_device_tokens|native_hook_relay_bridges|node_host_config|config_revision_keys
+                |audit_identity_keys|state_leases|agent_database_leases|delivery_queue_entries)$",
+        table
+    )
+}
+
+fn holds_credentials(table: &str) -> bool {
+    regex_is_match!(
+        r"(?x) ^(auth_profile_|mcp_oauth_|secret_store_)
+             | ^(worker_environment_credentials|channel_pairing_requests|channel_ingress_events
+                |clawhub_promotion_claims|session_suggestions)$",
+        table
+    )
+}
+
+/// Caches and debugging records, which can quote a key and which OpenClaw does without.
+fn may_quote_credentials(table: &str) -> bool {
+    regex_is_match!(r"^(capture_|diagnostic_)|^(cache_entries|agent_model_catalogs|sqlite_stat4)$", table)
+}
+
+fn empty(connection: &Connection, is_chosen: fn(&str) -> bool) -> Result<usize> {
+    let chosen = tables(connection)?.into_iter().filter(|table| is_chosen(table));
+    chosen.map(|table| Ok(connection.execute(&format!("DELETE FROM {}", quoted(&table)), [])?)).sum()
+}
+
+fn delete_machine_state(connection: &Connection, prefix: &str) -> Result<usize> {
+    if !has_columns(connection, "config_machine_state", &["state_key"])? {
+        return Ok(0);
+    }
+    Ok(connection.execute("DELETE FROM config_machine_state WHERE instr(state_key, ?) = 1", [prefix])?)
+}
+
+/// Deletes what belongs to one machine, and the credentials if asked. Says whether there were credentials.
+pub fn scrub(connection: &Connection, credentials: Credentials) -> Result<bool> {
+    // Tables are emptied in any order, and may refer to each other.
+    connection.execute_batch("BEGIN; PRAGMA defer_foreign_keys = ON")?;
+    empty(connection, is_machine_bound)?;
+    delete_machine_state(connection, "nodeHost.")?;
+    delete_machine_state(connection, "webPush.vapidKeys")?;
+    // Removing them is the one way to find them, so to keep them is to undo that.
+    connection.execute_batch("SAVEPOINT credentials")?;
+    let mut found = empty(connection, holds_credentials)? + delete_machine_state(connection, "authProfiles.")?;
+    empty(connection, may_quote_credentials)?;
+    for table in SETTINGS {
+        for column in columns(connection, table)?.iter().filter(|column| column.ends_with("_json")) {
+            found += rewrite(connection, table, column, |text| {
+                let mut value = config::parse(text.as_bytes()).ok()?;
+                secrets::strip(&mut value).then(|| value.to_string())
+            })?;
+        }
+    }
+    connection.execute_batch(if credentials == Credentials::Keep {
+        "ROLLBACK TO credentials; COMMIT"
+    } else {
+        "COMMIT"
+    })?;
+    Ok(found > 0)
+}
+
+pub fn has_agent_keys(connection: &Connection) -> Result<bool> {
+    Ok(!columns(connection, AGENT_KEYS[0])?.is_empty())
+}
+
+/// Copies an agent's keys from the database that this one replaces. Says whether all of them fitted.
+pub fn adopt_keys(connection: &Connection, replaced: &Connection) -> Result<bool> {
+    let mut all_fit = true;
+    for table in AGENT_KEYS {
+        let names = columns(replaced, table)?;
+        if names.is_empty() {
+            continue;
+        }
+        let list = names.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ");
+        let insert = format!("INSERT OR REPLACE INTO {table} ({list}) VALUES ({})", vec!["?"; names.len()].join(", "));
+        let mut query = replaced.prepare(&format!("SELECT {list} FROM {table}"))?;
+        let mut rows = query.query([])?;
+        while let Some(row) = rows.next()? {
+            let values: Vec<rusqlite::types::Value> =
+                (0..names.len()).map(|at| row.get(at)).collect::<Result<_, _>>()?;
+            all_fit &= connection.execute(&insert, rusqlite::params_from_iter(values)).is_ok();
+        }
+    }
+    Ok(all_fit)
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CronJob {
+    pub id: String,
+    pub name: String,
+    pub agent: Option<String>,
+    pub schedule: String,
+    pub enabled: bool,
+}
+
+/// The user's jobs, without those that OpenClaw declares for itself.
+pub fn cron_jobs(connection: &Connection) -> Result<Vec<CronJob>> {
+    if !has_columns(connection, "cron_jobs", &["job_json"])? {
+        return Ok(Vec::new());
+    }
+    let has_own = has_columns(connection, "cron_jobs", &["declaration_key"])?;
+    let query =
+        format!("SELECT job_json FROM cron_jobs{}", if has_own { " WHERE declaration_key IS NULL" } else { "" });
+    let job = |text: &String| {
+        let job: Value = serde_json::from_str(text).unwrap_or_default();
+        let (text, schedule) = (|value: &Value| value.as_str().map(str::to_owned), &job["schedule"]);
+        let every = schedule["everyMs"].as_u64().map(|milliseconds| format!("every {}s", milliseconds / 1000));
+        CronJob {
+            id: text(&job["id"]).unwrap_or_default(),
+            name: text(&job["name"]).unwrap_or_default(),
+            agent: text(&job["agentId"]),
+            schedule: text(&schedule["expr"]).or(text(&schedule["at"])).or(every).unwrap_or_default(),
+            enabled: job["enabled"] != false,
+        }
+    };
+    Ok(strings(connection, &query)?.iter().map(job).collect())
+}
+
+/// The root that the latest cron job is filed under, as OpenClaw spelled it.
+pub fn cron_root(connection: &Connection) -> Result<Option<String>> {
+    if !has_columns(connection, "cron_jobs", &["store_key"])? {
+        return Ok(None);
+    }
+    let order = if has_columns(connection, "cron_jobs", &["updated_at"])? { "updated_at" } else { "store_key" };
+    let keys = strings(connection, &format!("SELECT store_key FROM cron_jobs ORDER BY {order} DESC"))?;
+    Ok(keys
+        .iter()
+        .find_map(|key| lazy_regex::regex_captures!(r"^(.+)[/\\]cron[/\\]jobs\.json$", key))
+        .map(|it| it.1.into()))
+}
+
+/// Points the state database at another root. Jobs that stay filed under the old one vanish without a word.
+pub fn remap(connection: &Connection, mapping: &Mapping, root: &Path) -> Result<()> {
+    // The keys change in one table after another.
+    connection.execute_batch("PRAGMA foreign_keys = OFF; BEGIN")?;
+    // Joined part by part, so that the separators are this system's.
+    let store =
+        CRON_STORE.split('/').fold(root.to_owned(), |path, part| path.join(part)).to_string_lossy().into_owned();
+    let is_store = |path: &str| path.replace('\\', "/") == store.replace('\\', "/");
+    let store_key = |key: &str| mapping.path(key).map(|path| if is_store(&path) { store.clone() } else { path });
+    let json = |text: &str| String::from_utf8(mapping.json(text.as_bytes())?).ok();
+    for table in tables(connection)? {
+        for column in columns(connection, &table)? {
+            match (table.as_str(), column.as_str()) {
+                (_, "store_key") => rewrite(connection, &table, &column, store_key)?,
+                ("agent_databases", "path") => rewrite(connection, &table, &column, |path| mapping.path(path))?,
+                ("cron_jobs", "job_json") => rewrite(connection, &table, &column, json)?,
+                ("cron_jobs", "payload_message") => {
+                    rewrite(connection, &table, &column, |text| Some(mapping.text(text).into()))?
+                }
+                _ => 0,
+            };
+        }
+    }
+    Ok(connection.execute_batch("COMMIT")?)
+}
