@@ -293,6 +293,19 @@ fn versions_that_do_not_fit_need_force() {
 }
 
 #[test]
+fn an_old_setup_record_does_not_keep_a_newer_openclaw_from_registering_the_agent() {
+    let (home, record) = (source(Layout::Old), ".openclaw/workspace-scout/openclaw-workspace-state.json");
+    home.write(record, "{}");
+    let (bundle, _) = export(&home, &[]);
+    for (version, arrives) in [("2026.6.11", true), ("2026.9.6", false)] {
+        let target = Home::new();
+        target.write(CONFIG, json!({"meta": {"lastTouchedVersion": version}}).to_string());
+        import(&target, &bundle, &[]);
+        assert_eq!(target.join(record).exists(), arrives, "{version}");
+    }
+}
+
+#[test]
 fn another_tools_bundle_is_understood_and_cleaned() {
     let home = source(Layout::Old);
     let _open = sql(&home.join(STATE), "INSERT INTO cron_jobs SELECT store_key, 'late', job_json, 2 FROM cron_jobs");

@@ -74,6 +74,10 @@ impl Import {
 
         let mut plan = Plan::default();
         for entry in bundle.reader.entries().filter(|entry| is_wanted(entry)) {
+            if verdict.needs_doctor && blocks_registration(&entry.name, &places.agents) {
+                cleaner.warn(format!("left out {}, since a newer OpenClaw registers no agent that has it", entry.name));
+                continue;
+            }
             let Some((top, path)) = places.destination(&entry.name) else { continue };
             let source = unpacked.join(&entry.name);
             let content = || convert(&entry.name, &source, &path, &places, &cleaner, options);
@@ -94,6 +98,14 @@ impl Import {
     pub fn install(&self, store: &Store, description: &str, progress: &(dyn Fn(u64) + Sync)) -> Result<String> {
         self.plan.carry_out(store, description, progress)
     }
+}
+
+/// Whether this is the old record of a workspace's setup, for an agent that is yet to be registered. `agents add` wants
+/// it migrated first, and `doctor` migrates it only for registered agents. OpenClaw does without it.
+fn blocks_registration(name: &str, agents: &[Agent]) -> bool {
+    let Some((Part::Agent(id, Area::Workspace), rest)) = Part::of(name) else { return false };
+    ["openclaw-workspace-state.json", ".openclaw/workspace-state.json"].contains(&rest)
+        && agents.iter().any(|agent| agent.id == id && !agent.is_registered)
 }
 
 /// The file to install at `path` for the unpacked entry at `source`, or `None` if there is to be none.
