@@ -15,6 +15,7 @@ mod log;
 mod mcp;
 mod mcp_tools;
 mod one_file;
+mod openclaw;
 mod pager;
 mod plans;
 mod recover;
@@ -88,6 +89,8 @@ enum Command {
     },
     /// List the changes that respool has made, or undo one
     Rollback(rollback::Arguments),
+    /// Move OpenClaw agents to another machine
+    Openclaw(openclaw::Arguments),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Write the manual pages into a folder
@@ -172,5 +175,6 @@ fn run(arguments: Arguments) -> Result<()> {
         Command::Sessions(arguments) => sessions::run(&environment, arguments),
         Command::Tmux(arguments) => tmux::run(&environment, arguments),
         Command::Mcp => mcp::run(&environment),
+        Command::Openclaw(arguments) => openclaw::run(&environment, arguments),
     }
 }
