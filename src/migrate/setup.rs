@@ -94,6 +94,7 @@ pub fn plan(place: Place, request: &Request) -> Result<Plan> {
             rest: request.backup.map(|folder| format!(" {}", word(folder))),
         },
         Hook { event: "SessionStart", matcher: None, verb: "sessions track", rest: request.track.then(String::new) },
+        Hook { event: "SessionEnd", matcher: None, verb: "sessions track", rest: request.track.then(String::new) },
     ];
     let removes_all = request.removes && !request.mcp && hooks.iter().all(|hook| hook.rest.is_none());
     for hook in hooks.iter().filter(|hook| hook.rest.is_some() || removes_all) {
@@ -103,7 +104,7 @@ pub fn plan(place: Place, request: &Request) -> Result<Plan> {
             .filter(|_| !request.removes)
             .map(|rest| format!("{} {}{rest}", word(request.program), hook.verb));
         plan.summary.push(command.as_ref().map_or_else(
-            || format!("Remove the `{}` hook.", hook.verb),
+            || format!("Remove `{}` from {}.", hook.verb, hook.event),
             |command| format!("Run `{command}` on {}.", hook.event),
         ));
         replace(&mut settings, hook, command).with_context(|| {
