@@ -13,9 +13,9 @@ use super::container::{self, Header};
 use super::{TYPE_FILE, TYPE_FOLDER, TYPE_LINK};
 use crate::{private, transaction};
 
-const PIECE_BYTES: u64 = 256 << 10;
+const PIECE_BYTES: u64 = 128 << 10;
 /// Four batches are in memory at most.
-const BATCH_BYTES: usize = 8 << 20;
+const BATCH_BYTES: usize = 2 << 20;
 const BATCH_PIECES: usize = 2048;
 /// Several times as fast as the usual 6, for a few percent in size.
 const LEVEL: u32 = 2;
