@@ -8,6 +8,7 @@ use criterion::{Criterion, criterion_group, criterion_main};
 use respool::claude::{Catalog, Layout, groups};
 use respool::mapping::Mapping;
 use respool::pipeline::{Bases, Pipeline};
+use respool::transcript::Depth;
 use respool::transcript::remaps::Remap;
 use respool::transcript::rewrite::Rewriter;
 use respool_sandbox::script::NoScripts;
@@ -24,13 +25,13 @@ fn interpret(source: &str) -> usize {
 fn parts(criterion: &mut Criterion) {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings/24-long-mixed/claude");
     let layout = Layout { projects: root.join("projects"), root, temporary: Vec::new() };
-    let catalog = Catalog::scan(&layout.projects, &|_| {}).unwrap();
+    let catalog = Catalog::scan(&layout.projects, Depth::Steps, &|_| {}).unwrap();
     let (file, groups) =
         (&catalog.sessions[0].transcripts[0].file, groups(&catalog.sessions, &vec![true; catalog.sessions.len()]));
     let pipeline = Pipeline { layout: &layout, runner: &NoScripts, bases: Bases::None, progress: &|_| {} };
     let (bytes, mapping) = (std::fs::read(file).unwrap(), Mapping::new(vec![("/home/dev".into(), "/srv".into())]));
     let rewriter = Rewriter { mapping: &mapping, keeps_messages: false };
-    criterion.bench_function("reader", |bencher| bencher.iter(|| respool::transcript::scan(file)));
+    criterion.bench_function("reader", |bencher| bencher.iter(|| respool::transcript::scan(file, Depth::Steps)));
     criterion.bench_function("parser", |bencher| bencher.iter(|| respool_grammar::shell::parse(black_box(LOOP))));
     criterion.bench_function("interpreter", |bencher| bencher.iter(|| interpret(black_box(LOOP))));
     criterion.bench_function("sed", |bencher| bencher.iter(|| interpret(black_box(SED))));

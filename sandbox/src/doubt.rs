@@ -78,24 +78,30 @@ impl PartialEq for Doubt {
 }
 
 /// The set of doubts on a value.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Taint(Vec<Doubt>);
+#[derive(Clone, Debug, Default)]
+pub struct Taint(Option<Arc<Vec<Doubt>>>);
 
 impl Taint {
+    /// Values are copied far more often than they are doubted, so copies share one list.
+    fn own_list(&mut self) -> &mut Vec<Doubt> {
+        Arc::make_mut(self.0.get_or_insert_default())
+    }
+
     /// Adds one, unless the same has been said already.
     pub fn add(&mut self, doubt: Doubt) {
         let repeats = |known: &Doubt| *known == doubt || known.0.digest == doubt.0.digest && known.is_active();
-        if !self.0.iter().any(repeats) {
-            self.0.push(doubt);
+        if !self.iter().any(repeats) {
+            self.own_list().push(doubt);
         }
     }
 
     /// Adds all of another's.
     pub fn merge(&mut self, other: &Taint) {
-        match (self.0.len(), other.0.len()) {
-            (0, _) => self.0.clone_from(&other.0),
-            (_, 0..=8) => other.iter().for_each(|doubt| self.add(doubt.clone())),
-            _ => self.merge_all([other]),
+        match (&self.0, &other.0) {
+            (None, _) => self.0.clone_from(&other.0),
+            (Some(ours), Some(theirs)) if Arc::ptr_eq(ours, theirs) => {}
+            (_, Some(theirs)) if theirs.len() > 8 => self.merge_all([other]),
+            _ => other.iter().for_each(|doubt| self.add(doubt.clone())),
         }
     }
 
@@ -104,7 +110,8 @@ impl Taint {
         let identity =
             |doubt: &Doubt| if doubt.is_active() { doubt.0.digest } else { Arc::as_ptr(&doubt.0).addr() as u64 };
         let mut seen: foldhash::HashSet<u64> = self.iter().map(identity).collect();
-        self.0.extend(others.into_iter().flat_map(Taint::iter).filter(|doubt| seen.insert(identity(doubt))).cloned());
+        self.own_list()
+            .extend(others.into_iter().flat_map(Taint::iter).filter(|doubt| seen.insert(identity(doubt))).cloned());
     }
 
     /// Whether any is active.
@@ -114,7 +121,7 @@ impl Taint {
 
     /// All of them, dormant ones too.
     pub fn iter(&self) -> impl Iterator<Item = &Doubt> {
-        self.0.iter()
+        self.0.as_deref().map_or(&[][..], Vec::as_slice).iter()
     }
 
     /// Whether any is of this sort.
@@ -123,7 +130,9 @@ impl Taint {
     }
 
     pub(crate) fn retain(&mut self, keep: impl Fn(&Doubt) -> bool) {
-        self.0.retain(keep);
+        if !self.iter().all(&keep) {
+            self.own_list().retain(keep);
+        }
     }
 
     /// Drops the doubts about a list of names, for work that treats each name by itself.
@@ -134,6 +143,12 @@ impl Taint {
 
 impl From<Doubt> for Taint {
     fn from(doubt: Doubt) -> Taint {
-        Taint(vec![doubt])
+        Taint(Some(vec![doubt].into()))
+    }
+}
+
+impl PartialEq for Taint {
+    fn eq(&self, other: &Taint) -> bool {
+        self.iter().eq(other.iter())
     }
 }

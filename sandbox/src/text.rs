@@ -192,6 +192,10 @@ impl Text {
         resolved.bytes().filter(|_| !resolved.taint.is_doubtful())
     }
 
+    pub(crate) fn is_all_gap(&self) -> bool {
+        !self.pieces.is_empty() && self.pieces.iter().all(Piece::is_open)
+    }
+
     fn is_resolved(&self) -> bool {
         let is_known = |piece: &Piece| matches!(piece, Piece::Known(_));
         self.pieces.iter().all(|piece| is_known(piece) || piece.is_open())

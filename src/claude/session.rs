@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use respool_sandbox::{Dialect, Machine, Platform, path};
 
 use super::Layout;
-use crate::transcript::{self, Damage, Index, Source};
+use crate::transcript::{self, Damage, Depth, Index, Source};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
@@ -65,7 +65,7 @@ fn classify(relative: &Path) -> Option<(Option<String>, Role)> {
 
 impl Catalog {
     /// Scans every transcript in parallel. `progress` is told of each file's size when it is done.
-    pub fn scan(projects: &Path, progress: &(dyn Fn(u64) + Sync)) -> std::io::Result<Catalog> {
+    pub fn scan(projects: &Path, depth: Depth, progress: &(dyn Fn(u64) + Sync)) -> std::io::Result<Catalog> {
         let mut catalog = Catalog::default();
         let mut found = Vec::new();
         let mut homes: Vec<PathBuf> = projects.read_dir()?.filter_map(Result::ok).map(|entry| entry.path()).collect();
@@ -107,7 +107,7 @@ impl Catalog {
             }
         }
         let scanned = found.into_par_iter().with_max_len(4).map(|(home, session, role, file)| {
-            let index = transcript::scan(&file);
+            let index = transcript::scan(&file, depth);
             progress(index.bytes);
             let id = session
                 .or(index.session_id.clone())

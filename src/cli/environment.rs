@@ -11,6 +11,7 @@ use super::terminal;
 use crate::claude::{Catalog, Layout};
 use crate::report::escape::shell_word;
 use crate::transaction::Store;
+use crate::transcript::Depth;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Where the transcripts are")]
@@ -136,11 +137,15 @@ impl Environment {
     }
 
     pub fn catalog(&self) -> Result<Catalog> {
+        self.scan(Depth::Steps)
+    }
+
+    pub fn scan(&self, depth: Depth) -> Result<Catalog> {
         start_threads();
         let progress = terminal::Progress::new("Reading transcripts", None);
         let projects = &self.layout.projects;
         let hint = "if the transcripts are elsewhere, give --claude-dir or --projects-dir";
-        let catalog = Catalog::scan(projects, &|bytes| progress.add(bytes));
+        let catalog = Catalog::scan(projects, depth, &|bytes| progress.add(bytes));
         catalog.map_err(|error| anyhow::anyhow!("cannot read {}: {error}; {hint}", projects.display()))
     }
 }

@@ -35,7 +35,8 @@ pub fn folder(given: &str, environment: &Environment) -> Result<String> {
 pub fn run(environment: &Environment, arguments: Arguments) -> Result<()> {
     let (old, new) = (folder(&arguments.old, environment)?, folder(&arguments.new, environment)?);
     ensure!(old != new, Usage(format!("OLD and NEW are both {old}")));
-    let (store, catalog) = (arguments.flags.store(environment)?, environment.catalog()?);
+    let (store, catalog) =
+        (arguments.flags.store(environment)?, environment.scan(crate::transcript::Depth::Whereabouts)?);
     let mut plan = remap::plan(
         environment.place(),
         &catalog,

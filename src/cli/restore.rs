@@ -50,7 +50,8 @@ pub fn run(environment: &Environment, arguments: Arguments) -> Result<()> {
     let (store, given) = (flags.store(environment)?, absolute(&arguments.source, &environment.home)?);
     let (source, _unpacked) = backup::open(&given, &environment.state_folder())?;
     let scan = |projects: &std::path::Path| match projects.exists() {
-        true => Catalog::scan(projects, &|_| {}).with_context(|| format!("cannot read {}", projects.display())),
+        true => Catalog::scan(projects, crate::transcript::Depth::Whereabouts, &|_| {})
+            .with_context(|| format!("cannot read {}", projects.display())),
         false => Ok(Catalog::default()),
     };
     let (incoming, present) = (scan(&source.join("projects"))?, scan(&environment.layout.projects)?);

@@ -23,7 +23,7 @@ pub use chain::{first_gap, record_ids};
 pub use footprint::{Footprint, scratchpad_of};
 pub use glance::{Ending, Glance};
 pub use load::{Loader, Source};
-pub use scan::{BackupEntry, Entry, Index, Kind, find_call, key_of, scan};
+pub use scan::{BackupEntry, Depth, Entry, Index, Kind, find_call, key_of, scan};
 pub use step::*;
 
 /// A record or file that could not be read. It costs only itself.

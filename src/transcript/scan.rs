@@ -143,7 +143,16 @@ fn seems_to_write(command: &str) -> bool {
     writing.find_iter(command.as_bytes()).any(|found| !command.as_bytes()[found.end()..].starts_with(b"dev/"))
 }
 
+/// How much a scan finds out.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// Only where and when the session ran.
+    Whereabouts,
+    Steps,
+}
+
 struct Scanner<'a> {
+    depth: Depth,
     file: &'a Path,
     index: Index,
     /// Calls that have no result yet, each with the file that it writes.
@@ -157,8 +166,9 @@ struct Scanner<'a> {
 }
 
 /// Reads a whole transcript. Damage is reported in the index, and costs only the damaged record.
-pub fn scan(file: &Path) -> Index {
+pub fn scan(file: &Path, depth: Depth) -> Index {
     let mut scanner = Scanner {
+        depth,
         file,
         index: Index::default(),
         pending: Vec::new(),
@@ -294,6 +304,10 @@ impl Scanner<'_> {
             self.index.first_folder = Some(folder.into());
             self.index.session_id =
                 value_of(finder!("\"sessionId\""), record).and_then(leading::<Lossy>).map(String::from);
+        }
+        if self.depth == Depth::Whereabouts && !at_edges(finder!("\"relocated\"")) {
+            self.note_time(time_of(record));
+            return Some(());
         }
         let is_progress = at_edges(finder!("\"progress\""));
         for at in finder!("\"tool_use").find_iter(record) {

@@ -173,11 +173,12 @@ impl Shell<'_> {
                 let vfs = &self.sandbox.vfs;
                 if !vfs.names(&path, true).complete && script.source.contains_str("read") {
                     // The listing has gaps anyway, and a file of which nothing is known would only spoil the others.
-                    let has_content = |file: &String| {
-                        vfs.file(file)
-                            .is_some_and(|file| file.text.resolved().known_len() > 0 || file.text.bytes().is_some())
-                    };
-                    names.retain(|name| vfs.files_within(&path::child(&path, name)).iter().any(has_content));
+                    let has_content = |node: &Node| matches!(node, Node::File(file) if !file.text.is_all_gap());
+                    names.retain(|name| {
+                        let inner = path::child(&path, name);
+                        has_content(vfs.node(&inner))
+                            || vfs.is_folder(&inner) && vfs.below(&inner).any(|(_, node)| has_content(node))
+                    });
                 }
                 run.listed_several |= names.len() > 1;
                 run.listed.extend(names.iter().map(|inner| path::child(&path, inner)));

@@ -108,7 +108,7 @@ fn may_write(shell: &Shell, invocation: &Invocation) -> bool {
 }
 
 fn start(shell: &mut Shell, mut invocation: Invocation) -> Flow {
-    let writes = may_write(shell, &invocation);
+    let writes = may_write(shell, &invocation) && !invocation.arguments.iter().any(|word| word == "--help");
     if !writes && !shell.state.streams[1].is_wanted() && !shell.scripts.runs_all.get() {
         shell.trace.skipped_script = true;
         shell.emit_unknown();
