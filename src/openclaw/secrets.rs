@@ -72,9 +72,8 @@ fn strip_below(value: &mut Value, parent: &str) {
 
 /// Blanks the secrets inside a URL or an argument.
 fn strip_text(text: &str) -> String {
-    let text = regex_replace_all!(r"(://[^/:@\s]*:|\bBearer )[^/@\s$][^/@\s]*(@|$)", text, |_, before, after| {
-        format!("{before}{REMOVED}{after}")
-    });
+    let text = regex_replace_all!(r"(://[^/:@\s]*:)[^/@\s$][^/@\s]*@", text, |_, before| format!("{before}{REMOVED}@"));
+    let text = regex_replace_all!(r"\bBearer [^\s$]\S*", &text, |_| format!("Bearer {REMOVED}"));
     regex_replace_all!(r"([\w-]+)=[^&\s$?][^&\s?]*", &text, |whole: &str, name: &str| {
         if name == "key" || is_secret_name(name) { format!("{name}={REMOVED}") } else { whole.into() }
     })
