@@ -72,6 +72,7 @@ impl<'a> Replay<'a> {
             Action::Noticed { path, .. } => (Tool::Notice, path),
             Action::Backup { path, .. } => (Tool::Backup, path),
             Action::Moved(moved) => return self.relocate(moved),
+            Action::LostCommand { .. } => (Tool::Bash, &String::from("(a command that is not on record)")),
         };
         let path = if tool.names_a_file() { self.sandbox.vfs.resolve("/", subject) } else { String::new() };
         if tool.names_a_file() && tool != Tool::Backup {
@@ -91,6 +92,7 @@ impl<'a> Replay<'a> {
             }
             Action::Shell(shell) => return self.shell(*shell),
             Action::Moved(_) => return,
+            Action::LostCommand { project } => self.lost_command(&project),
             Action::Write { content, before, .. } => {
                 self.write(&path, before, doubt.into_iter().fold(Text::known(content), Text::doubted))
             }
@@ -144,6 +146,16 @@ impl<'a> Replay<'a> {
             report.folder.filter(|folder| shell.recorded.exit == Exit::Code(0) && path::is_within(folder, &project));
         self.after_programs(&shell);
         self.shell_folders.insert(session, ended_in.unwrap_or(shell.folder));
+    }
+
+    fn lost_command(&mut self, project: &str) {
+        let (vfs, session) = (&mut self.sandbox.vfs, self.history.steps.last().map(|step| &*step.origin.session));
+        let doubt = vfs.doubt(DoubtKind::Swept, "a command whose record is damaged may have changed it");
+        let is_reached = |file: &&String| {
+            path::is_within(file, project)
+                || crate::transcript::scratchpad_of(file).is_some_and(|(_, owner)| Some(owner) == session)
+        };
+        vfs.files_within("/").iter().filter(is_reached).for_each(|file| vfs.cast_doubt(file, &doubt));
     }
 
     /// The conversation went back to before the prompt on this line. Whether the files did too is not on record.

@@ -265,6 +265,7 @@ impl Loader {
             }
             Kind::Attachment => attachment(&record, &folder)?,
             Kind::Torn => return None,
+            Kind::Lost => Action::LostCommand { project: path::canonical("/", &source.folder) },
         };
         Some(Step { origin, action, is_unconfirmed })
     }

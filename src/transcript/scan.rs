@@ -33,6 +33,8 @@ pub enum Kind {
     Attachment,
     /// A call of which only the start is left.
     Torn,
+    /// A command of which only the result is left.
+    Lost,
 }
 
 /// Where a record lies.
@@ -361,6 +363,12 @@ impl Scanner<'_> {
             self.complete(key, record, span, failed, time_of(record));
         } else if finder!("\"filePath\"").find(record).is_some() {
             self.result_without_call(key, record, span);
+        } else if self.damaged > 0
+            && finder!("\"stdout\"").find(record).is_some()
+            && !self.index.entries.iter().rev().take(256).any(|entry| entry.key == key)
+        {
+            let time = self.note_time(time_of(record));
+            self.index.entries.push(Entry::new(key, Kind::Lost, span, time));
         }
         Some(())
     }

@@ -31,6 +31,10 @@ pub struct Step {
 /// Paths are absolute, and spelled as in the transcript.
 #[derive(Debug)]
 pub enum Action {
+    /// A command ran in this project, and its text is not on record.
+    LostCommand {
+        project: String,
+    },
     /// A remap, which no record shows.
     Moved(super::remaps::Move),
     Prompt {

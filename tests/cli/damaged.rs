@@ -317,3 +317,18 @@ fn seq_and_printf_state_their_limits() {
         assert_has(std::fs::read_to_string(recovered.out.join("replay-log.tsv")).unwrap(), "more than");
     }
 }
+
+#[test]
+fn a_command_that_was_wiped_out_makes_drafts_of_the_files_before_it() {
+    let mut session = Session::new("a", KILN);
+    session.write("before.txt", "old\n");
+    session.bash("sed -i s/old/new/ before.txt", "");
+    session.write("after.txt", "whole\n");
+    let text = String::from_utf8(session.bytes()).unwrap();
+    let wiped = |line: &str| if line.contains("sed -i") { "\0".repeat(line.len()) } else { line.into() };
+    let home = session.home();
+    home.write(&session.file(), text.lines().map(|line| wiped(line) + "\n").collect::<String>());
+    let recovered = home.recover(&["--session", "a"]);
+    recovered.assert_file("before.txt", "partial", "old\n");
+    recovered.assert_file("after.txt", "replayed-unverified", "whole\n");
+}
