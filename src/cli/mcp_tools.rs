@@ -23,8 +23,6 @@ use crate::reopen::{ledger, ranking};
 use crate::replay::Status;
 use crate::report::audit;
 use crate::report::escape::json as to_json;
-use crate::report::paths::Named;
-use crate::report::recovery::Request;
 
 /// One piece of a file. In base64, and with its notes, it still fits in a reply.
 const PIECE_BYTES: usize = 24 << 10;
@@ -274,12 +272,7 @@ impl Call for GetFile {
         let flags = flags.iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value.as_ref()?)));
         let show = Show::try_parse_from(["get_file".into()].into_iter().chain(flags).chain(["--".into(), self.path]))?;
         show.file.view(environment, &show.moment, |found| {
-            found.version()?;
-            let request =
-                Request { paths: vec![Named::exactly(found.path)], moment: found.moment.clone(), ..Request::default() };
-            let items = request.recover(found.group, found.history, &environment.layout).files;
-            let item =
-                items.into_iter().find(|item| item.path == found.path).context("the record does not show it then")?;
+            let item = found.item(&environment.layout)?.context("the record does not show it then")?;
             if item.entry.status == Status::Lost {
                 bail!("its content is not on record: {}", item.entry.notes.join("; "));
             }

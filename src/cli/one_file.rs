@@ -5,10 +5,11 @@ use anyhow::{Result, bail};
 use super::environment::Environment;
 use super::sessions_flags::{ReplayFlags, Scope, SessionFlags, call_in, named_paths, report_damage, where_it_looked};
 use super::terminal;
-use crate::claude::Group;
+use crate::claude::{Group, Layout};
 use crate::replay::{History, Version};
 use crate::report::moment::Moment;
-use crate::report::paths;
+use crate::report::paths::{self, Named};
+use crate::report::recovery::{Item, Request};
 
 #[derive(clap::Args)]
 pub struct OneFile {
@@ -42,6 +43,14 @@ pub struct Found<'a> {
 }
 
 impl Found<'_> {
+    /// What `recover` would give for it at the moment, if the record shows it then.
+    pub fn item(&self, layout: &Layout) -> Result<Option<Item>> {
+        self.version()?;
+        let request =
+            Request { paths: vec![Named::exactly(self.path)], moment: self.moment.clone(), ..Request::default() };
+        Ok(request.recover(self.group, self.history, layout).files.into_iter().find(|item| item.path == self.path))
+    }
+
     /// The index of its version at the moment. With no moment given, a deleted file is taken as it last was.
     pub fn version(&self) -> Result<usize> {
         let file = &self.history.files[self.path];

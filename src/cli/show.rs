@@ -9,8 +9,8 @@ use super::one_file::{MomentFlags, OneFile};
 use super::pager::Pager;
 use super::terminal;
 use crate::replay::Status;
-use crate::report::paths::Named;
-use crate::report::recovery::{Entry, Request};
+
+use crate::report::recovery::Entry;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,12 +31,8 @@ struct Row<'a> {
 
 pub fn run(environment: &Environment, arguments: Arguments) -> Result<()> {
     arguments.file.view(environment, &arguments.moment, |found| {
-        found.version()?;
-        let request =
-            Request { paths: vec![Named::exactly(found.path)], moment: found.moment.clone(), ..Request::default() };
-        let items = request.recover(found.group, found.history, &environment.layout).files;
         let name = found.history.spellings.of(found.path);
-        let item = items.into_iter().find(|item| item.path == found.path).with_context(|| {
+        let item = found.item(&environment.layout)?.with_context(|| {
             format!("the record does not show {name} at that moment; `respool log` lists its versions")
         })?;
         let (entry, bytes) = (&item.entry, item.content.bytes()?);

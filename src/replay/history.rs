@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
-use respool_sandbox::{Extent, Hunk, Loss, Piece, Taint, Text, path, shorten};
+use respool_sandbox::{Extent, Loss, Piece, Taint, Text, path, shorten};
 use serde::Serialize;
 
 use super::packed::Packed;
@@ -128,8 +128,6 @@ pub struct Version {
     pub verified_at: Option<usize>,
     /// The path that it was renamed from, or for a version that is absent, to.
     pub renamed: Option<String>,
-    /// The recorded patch, kept where the file is known only in part.
-    pub hunks: Vec<Hunk>,
 }
 
 impl Version {
@@ -184,13 +182,6 @@ pub struct FileHistory {
     pub is_met_by_selected: bool,
     /// The version that was packed last.
     pub(super) packed: Option<(Arc<Packed>, Bytes)>,
-}
-
-impl FileHistory {
-    /// The versions up to and including the step `last`.
-    pub fn until(&self, last: usize) -> &[Version] {
-        &self.versions[..self.versions.partition_point(|version| version.step <= last)]
-    }
 }
 
 /// A version that a step threw away.

@@ -1,6 +1,6 @@
 //! Turns what the sandbox reports into versions.
 
-use respool_sandbox::{Change, Doubt, DoubtKind, Event, File, Hunk, Loss, Node, Phase, Text, path};
+use respool_sandbox::{Change, Doubt, DoubtKind, Event, File, Loss, Node, Phase, Text, path};
 
 use super::history::Content;
 use super::packed::{Packed, WORTH_PACKING_BYTES};
@@ -19,7 +19,7 @@ impl Version {
         };
         let (executable, verified_at) =
             (file.and_then(|file| file.executable), file.filter(|file| file.verified).map(|_| step));
-        Some(Version { step, cause, content, executable, verified_at, renamed: None, hunks: Vec::new() })
+        Some(Version { step, cause, content, executable, verified_at, renamed: None })
     }
 
     /// Takes in better knowledge of the same version.
@@ -264,17 +264,6 @@ impl History {
                     .into_iter()
                     .for_each(|last| last.renamed = Some(other.into()));
             }
-        }
-    }
-
-    pub(super) fn attach_hunks(&mut self, path: &str, hunks: &[Hunk]) {
-        if let Some(last) = self
-            .files
-            .get_mut(path)
-            .and_then(|file| file.versions.last_mut())
-            .filter(|last| !last.status().is_trusted())
-        {
-            last.hunks = hunks.to_vec();
         }
     }
 }

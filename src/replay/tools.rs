@@ -89,7 +89,6 @@ impl Replay<'_> {
         unconfirmed.into_iter().for_each(|doubt| new.taint.add(doubt));
         vfs.write(path, new);
         self.commit();
-        self.history.attach_hunks(path, &request.hunks);
     }
 
     /// The patch shows the lines around the edit as they were, which places it in a file that is known only in part.

@@ -25,11 +25,15 @@ impl History {
         Side { path, version: &self.files[path].versions[index] }
     }
 
+    /// A version and those that led to it, newest first.
+    pub fn ancestry<'a>(&'a self, path: &'a str, index: usize) -> impl Iterator<Item = (&'a str, usize)> {
+        std::iter::successors(Some((path, index)), |&(path, index)| self.predecessor(path, index))
+    }
+
     /// The versions that led to the one with this index, oldest first, each as a path and an index.
     pub fn lineage<'a>(&'a self, path: &'a str, index: usize) -> Vec<(&'a str, usize)> {
-        let earlier = |&(path, index): &(&'a str, usize)| self.predecessor(path, index);
         let most = self.files.values().map(|file| file.versions.len()).sum();
-        let mut lineage: Vec<_> = std::iter::successors(Some((path, index)), earlier).take(most).collect();
+        let mut lineage: Vec<_> = self.ancestry(path, index).take(most).collect();
         lineage.reverse();
         lineage
     }
@@ -77,9 +81,7 @@ impl History {
         let mut ends = Vec::new();
         for (path, file) in &self.files {
             let Some(last) = to.versions(file).len().checked_sub(1) else { continue };
-            let mut lineage =
-                std::iter::successors(Some((path.as_str(), last)), |&(path, index)| self.predecessor(path, index))
-                    .peekable();
+            let mut lineage = self.ancestry(path, last).peekable();
             let later: Vec<Side> = std::iter::from_fn(|| lineage.next_if(is_later)).map(|one| self.side(one)).collect();
             if later.iter().any(|side| self.is_selected(side.version)) {
                 ends.push((

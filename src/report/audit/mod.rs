@@ -136,9 +136,7 @@ impl<'a> Part<'a> {
         }
         let mut changes = Vec::new();
         for end in own.chunk_by(|a, b| a + 1 == *b).filter_map(|run| run.last()) {
-            let mut earlier =
-                std::iter::successors(Some((path, *end)), |&(path, index)| history.predecessor(path, index));
-            let start = earlier.find(|one| !is_own(one)).map(|start| history.side(start));
+            let start = history.ancestry(path, *end).find(|one| !is_own(one)).map(|start| history.side(start));
             let is_temporary = history.side((path, *end)).version.is_absent() && history.was_never_there(start);
             let end = history.side((path, *end));
             // A file that the session made and then renamed is new under its last name.
