@@ -25,7 +25,7 @@ pub(crate) fn absolute(folder: &str, path: &str) -> String {
 /// `path` as seen from `folder`, with `.` and `..` taken by their spelling.
 pub fn join(folder: &str, path: &str) -> String {
     let full = absolute(folder, path);
-    if !full.contains("/.") && !full.contains("//") && !full.ends_with('/') {
+    if !full.as_bytes().windows(2).any(|pair| matches!(pair, b"/." | b"//")) && !full.ends_with('/') {
         return full;
     }
     let mut parts = Vec::new();
@@ -53,7 +53,7 @@ pub fn child(folder: &str, name: &str) -> String {
 
 /// The folder that holds `path`.
 pub fn parent(path: &str) -> Option<&str> {
-    path.rfind('/').filter(|_| path != "/").map(|at| &path[..at.max(1)])
+    path.bytes().rposition(|byte| byte == b'/').filter(|_| path != "/").map(|at| &path[..at.max(1)])
 }
 
 /// The folders that hold `path`, nearest first.
@@ -63,7 +63,8 @@ pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
 
 /// The last component.
 pub fn name(path: &str) -> &str {
-    path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)
+    let path = path.trim_end_matches('/');
+    &path[path.bytes().rposition(|byte| byte == b'/').map_or(0, |at| at + 1)..]
 }
 
 /// `path` relative to `folder`, if it is that folder or lies inside it.

@@ -139,9 +139,9 @@ pub(crate) struct Complaints(Vec<String>);
 
 impl Complaints {
     pub fn of(recorded: &Recorded) -> Complaints {
-        let message = bytes_regex!(r"(?m-u)^(?:[\w/.-]{2,24}: |\(eval\):|zsh:|\[bat error\])[^\n]+");
-        let lines = message.find_iter(&recorded.output).filter(|line| line.len() < 600);
-        Complaints(lines.take(2000).map(|line| String::from_utf8_lossy(line.as_bytes()).into_owned()).collect())
+        let message = bytes_regex!(r"(?-u)^(?:[\w/.-]{2,24}: |\(eval\):|zsh:|\[bat error\]).");
+        let lines = crate::commands::lines(&recorded.output).filter(|line| line.len() < 600 && message.is_match(line));
+        Complaints(lines.take(2000).map(|line| String::from_utf8_lossy(line).into_owned()).collect())
     }
 
     /// The messages of `command`. An empty name stands for the shell.

@@ -20,6 +20,10 @@ const ANY_STAND_IN: &str = "\u{10FFF9}\n";
 /// The bytes that all of those characters start with.
 const MARKER_PREFIX: &[u8] = b"\xf4\x8f\xbf";
 
+fn markers(bytes: &[u8]) -> impl Iterator<Item = usize> {
+    memchr::memchr_iter(MARKER_PREFIX[0], bytes).filter(|at| bytes[*at..].starts_with(MARKER_PREFIX))
+}
+
 /// How much a gap covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
@@ -70,16 +74,67 @@ impl Piece {
         matches!(self, Piece::Gap(gap) if gap.0.1.get().is_none())
     }
 
+    fn is_nothing(&self) -> bool {
+        match self {
+            Piece::Known(bytes) => bytes.is_empty(),
+            Piece::Gap(gap) => gap.extent() == Extent::Lines(0),
+        }
+    }
+
     /// A new gap.
     pub fn gap(extent: Extent) -> Piece {
         Piece::Gap(Gap(Arc::new((extent, OnceLock::new()))))
     }
 }
 
+/// Nearly every text is one piece. The others are copied far more often than they are changed.
+#[derive(Clone, Debug)]
+enum Pieces {
+    Few(Option<Piece>),
+    Many(Arc<Vec<Piece>>),
+}
+
+impl Default for Pieces {
+    fn default() -> Pieces {
+        Pieces::Few(None)
+    }
+}
+
+impl std::ops::Deref for Pieces {
+    type Target = [Piece];
+
+    fn deref(&self) -> &[Piece] {
+        match self {
+            Pieces::Few(only) => only.as_slice(),
+            Pieces::Many(several) => several,
+        }
+    }
+}
+
+impl PartialEq for Pieces {
+    fn eq(&self, other: &Pieces) -> bool {
+        std::ptr::eq(&**self, &**other) || **self == **other
+    }
+}
+
+impl Pieces {
+    fn extend(&mut self, more: impl IntoIterator<Item = Piece>) {
+        let mut more = more.into_iter().peekable();
+        if let Pieces::Few(only @ None) = self {
+            *only = more.next();
+        }
+        match self {
+            _ if more.peek().is_none() => {}
+            Pieces::Few(only) => *self = Pieces::Many(Arc::new(only.take().into_iter().chain(more).collect())),
+            Pieces::Many(several) => Arc::make_mut(several).extend(more),
+        }
+    }
+}
+
 /// Known bytes and gaps, with the doubts on them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Text {
-    pieces: Vec<Piece>,
+    pieces: Pieces,
     /// Why it may be wrong.
     pub taint: Taint,
 }
@@ -87,7 +142,7 @@ pub struct Text {
 impl FromIterator<Piece> for Text {
     fn from_iter<I: IntoIterator<Item = Piece>>(pieces: I) -> Text {
         let mut text = Text::default();
-        pieces.into_iter().for_each(|piece| text.push(piece));
+        text.pieces.extend(pieces.into_iter().filter(|piece| !piece.is_nothing()));
         text
     }
 }
@@ -126,16 +181,16 @@ impl Text {
     }
 
     pub(crate) fn push(&mut self, piece: Piece) {
-        match &piece {
-            Piece::Known(bytes) if bytes.is_empty() => {}
-            Piece::Gap(gap) if gap.extent() == Extent::Lines(0) => {}
-            _ => self.pieces.push(piece),
-        }
+        self.pieces.extend((!piece.is_nothing()).then_some(piece));
     }
 
     /// Adds `other` at the end.
     pub fn append(&mut self, other: &Text) {
-        self.pieces.extend_from_slice(&other.pieces);
+        if self.pieces.is_empty() {
+            self.pieces = other.pieces.clone();
+        } else {
+            self.pieces.extend(other.pieces.iter().cloned());
+        }
         self.taint.merge(&other.taint);
     }
 
@@ -144,11 +199,16 @@ impl Text {
         if self.is_resolved() {
             return self.clone();
         }
-        let mut result = Text { pieces: Vec::new(), taint: self.taint.clone() };
+        let (mut pieces, mut taint) = (Vec::with_capacity(self.pieces.len() + 4), self.taint.clone());
         let mut run: Vec<&Bytes> = Vec::new();
-        let join = |run: &mut Vec<&Bytes>| match std::mem::take(run)[..] {
-            [only] => Piece::Known(only.clone()),
-            ref several => Piece::Known(bstr::concat(several).into()),
+        let join = |run: &mut Vec<&Bytes>| {
+            let joined = match run[..] {
+                [] => None,
+                [only] => Some(only.clone()),
+                ref several => Some(several.iter().map(|part| &part[..]).collect::<Vec<_>>().concat().into()),
+            };
+            run.clear();
+            joined.map(Piece::Known)
         };
         let mut pending: Vec<&Piece> = self.pieces.iter().rev().collect();
         while let Some(piece) = pending.pop() {
@@ -156,18 +216,14 @@ impl Text {
                 Piece::Known(bytes) => run.push(bytes),
                 Piece::Gap(gap) => match gap.0.1.get() {
                     Some(filling) => {
-                        result.taint.merge(&filling.taint);
+                        taint.merge(&filling.taint);
                         pending.extend(filling.pieces.iter().rev());
                     }
-                    None => {
-                        result.push(join(&mut run));
-                        result.push(piece.clone());
-                    }
+                    None => pieces.extend(join(&mut run).into_iter().chain([piece.clone()])),
                 },
             }
         }
-        result.push(join(&mut run));
-        result
+        Text { taint, ..pieces.into_iter().chain(join(&mut run)).collect() }
     }
 
     /// All of its bytes, if it has no gap.
@@ -221,7 +277,7 @@ impl Text {
     pub fn is_like(&self, other: &Text) -> bool {
         let (ours, theirs) = (self.resolved().pieces, other.resolved().pieces);
         let alike = |(a, b): (&Piece, &Piece)| a == b || matches!((a, b), (Piece::Gap(_), Piece::Gap(_)));
-        ours.len() == theirs.len() && ours.iter().zip(&theirs).all(alike)
+        ours == theirs || ours.len() == theirs.len() && ours.iter().zip(theirs.iter()).all(alike)
     }
 
     /// Records that this text, which is one gap, has the form of `shape`, whose own gaps must be new.
@@ -233,32 +289,30 @@ impl Text {
 
     /// The same with new gaps, for when the unknown parts may have changed.
     pub fn with_new_gaps(&self, extent: impl Fn(Extent) -> Extent) -> Text {
-        let mut text = self.resolved();
-        for piece in &mut text.pieces {
-            if let Piece::Gap(gap) = piece {
-                *piece = Piece::gap(extent(gap.extent()));
-            }
-        }
-        text
+        let renewed = |piece: &Piece| match piece {
+            Piece::Gap(gap) => Piece::gap(extent(gap.extent())),
+            known => known.clone(),
+        };
+        let text = self.resolved();
+        Text { taint: text.taint, ..text.pieces.iter().map(renewed).collect() }
     }
 
     /// Output that the shell made, in which marker characters stand for gaps.
     pub(crate) fn from_value(bytes: impl Into<Bytes>) -> Text {
-        let mut rest: Bytes = bytes.into();
-        let mut text = Text::default();
-        while let Some(at) = rest.find(MARKER_PREFIX) {
-            text.push(Piece::Known(rest.slice(..at)));
+        let (bytes, mut text, mut done): (Bytes, _, _) = (bytes.into(), Text::default(), 0);
+        for at in markers(&bytes) {
+            text.push(Piece::Known(bytes.slice(done.min(at)..at)));
             text.push(Piece::gap(Extent::Any));
-            rest = rest.slice((at + 4).min(rest.len())..);
+            done = (at + 4).min(bytes.len());
         }
-        text.push(Piece::Known(rest));
+        text.push(Piece::Known(if done == 0 { bytes } else { bytes.slice(done..) }));
         text
     }
 
     /// As a shell value.
     pub(crate) fn to_value(&self) -> String {
         let mut value = String::new();
-        for piece in &self.resolved().pieces {
+        for piece in self.resolved().pieces() {
             match piece {
                 Piece::Known(bytes) if let Ok(text) = str::from_utf8(bytes) => value.push_str(text),
                 _ => value.push(UNKNOWN),
@@ -271,7 +325,7 @@ impl Text {
     pub(crate) fn stand_in(&self) -> Bytes {
         self.bytes().unwrap_or_else(|| {
             let mut bytes = Vec::new();
-            for piece in &self.resolved().pieces {
+            for piece in self.resolved().pieces() {
                 match piece {
                     Piece::Known(known) => bytes.extend_from_slice(known),
                     Piece::Gap(gap) => bytes.extend(match gap.extent() {
@@ -287,12 +341,12 @@ impl Text {
 
     /// How many marker lines of [`Text::stand_in`] there are.
     pub(crate) fn count_stand_ins(bytes: &[u8]) -> usize {
-        bytes.find_iter(MARKER_PREFIX).count()
+        markers(bytes).count()
     }
 
     /// Reads back what a tool made of [`Text::stand_in`]. The gaps are new, since the tool would have changed them too.
     pub(crate) fn from_stand_in(bytes: Bytes) -> Text {
-        if bytes.find(MARKER_PREFIX).is_none() {
+        if markers(&bytes).next().is_none() {
             return Text::known(bytes);
         }
         let mut text = Text::default();
@@ -303,7 +357,7 @@ impl Text {
                 continue;
             }
             text.push(Piece::gap(Extent::Lines(std::mem::take(&mut hidden_lines))));
-            let marker = line.find(MARKER_PREFIX);
+            let marker = markers(line).next();
             text.push(Piece::Known(bytes.slice_ref(&line[..marker.unwrap_or(line.len())])));
             if marker.is_some() {
                 text.push(Piece::gap(if line == FRAGMENT_STAND_IN.as_bytes() {

@@ -88,7 +88,7 @@ impl Text {
         let resolved = self.resolved();
         let pieces = resolved.pieces();
         for (index, piece) in pieces.iter().enumerate() {
-            let (head, tail) = match (piece, newlines_in(piece)) {
+            let (head, tail) = match (piece, (count > 0).then(|| newlines_in(piece)).flatten()) {
                 _ if count == 0 => (Piece::Known(Bytes::new()), piece.clone()),
                 (_, Some(inside)) if inside < count || inside == count && matches!(piece, Piece::Gap(_)) => {
                     count -= inside;
@@ -143,13 +143,16 @@ impl Text {
 
     /// The part of this text that a window covers.
     pub(crate) fn under(&self, window: &Window) -> Result<Text, Verdict> {
+        if window.is_whole() {
+            return Ok(self.pieces().iter().cloned().collect());
+        }
         let shown = count_newlines(&window.lines);
         let after = match window.rest {
             Rest::Nothing => Some(0),
             Rest::Newlines(count) => Some(count),
             Rest::Unknown => None,
         };
-        if after.is_some_and(|after| !window.is_whole() && !self.learn_newlines(window.skipped + shown + after)) {
+        if after.is_some_and(|after| !self.learn_newlines(window.skipped + shown + after)) {
             return Err(Verdict::Conflicts);
         }
         let (_, rest) = self.split(window.skipped)?;

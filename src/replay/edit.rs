@@ -37,7 +37,7 @@ pub(super) fn apply(old: &Text, request: &Request) -> (Text, Option<&'static str
     };
     let (mut result, found) = attempt(request.curls_quotes.unwrap_or(true));
     let mut problem = (!found).then_some(NOT_FOUND);
-    let has_quotes = request.edits.iter().any(|edit| edit.new.contains(['"', '\''])) && bytes.contains_str(b"\xe2\x80");
+    let has_quotes = request.edits.iter().any(|edit| edit.new.contains(['"', '\''])) && has_curly_quotes(&bytes);
     let other = has_quotes.then(|| attempt(!request.curls_quotes.unwrap_or(true)).0).filter(|other| *other != result);
     if found && !is_shown(&result) {
         match other.filter(is_shown) {
@@ -96,6 +96,10 @@ fn apply_to_parts(old: &Text, edits: &[Edit]) -> (Text, Option<&'static str>) {
     (text, None)
 }
 
+fn has_curly_quotes(bytes: &[u8]) -> bool {
+    memchr::memchr_iter(0xe2, bytes).any(|at| matches!(bytes[at..], [_, 0x80, 0x98 | 0x99 | 0x9c | 0x9d, ..]))
+}
+
 /// The text as the client searches it, with where each of its bytes came from.
 fn normalised(bytes: &[u8], straightens: bool) -> (Vec<u8>, Vec<usize>) {
     let (mut text, mut origins, mut at) = (Vec::new(), Vec::new(), 0);
@@ -139,20 +143,20 @@ fn replace(bytes: &[u8], edit: &Edit, curls: bool) -> Option<Vec<u8>> {
     }
     let find = |text: &[u8], old: &[u8]| {
         // Deleting text takes the newline after it too.
-        let with_newline = [old, b"\n"].concat();
-        let old = if edit.new.is_empty() && !old.ends_with(b"\n") && text.contains_str(&with_newline) {
-            &with_newline
-        } else {
-            old
-        };
-        let starts = memmem::find_iter(text, old).take(if edit.replaces_all { usize::MAX } else { 1 });
+        let with_newline = (edit.new.is_empty() && !old.ends_with(b"\n")).then(|| [old, b"\n"].concat());
+        let old = with_newline.as_deref().filter(|with_newline| text.contains_str(with_newline)).unwrap_or(old);
+        let starts = (old.len() <= text.len())
+            .then(|| memmem::find_iter(text, old))
+            .into_iter()
+            .flatten()
+            .take(if edit.replaces_all { usize::MAX } else { 1 });
         starts.map(|start| start..start + old.len()).collect::<Vec<_>>()
     };
     let has_returns = memchr::memchr(b'\r', bytes).is_some();
     let mut spans = if has_returns { Vec::new() } else { find(bytes, edit.old.as_bytes()) };
     for straightens in [false, true] {
         let may_help =
-            || if straightens { bytes.contains_str(b"\xe2\x80") || !edit.old.is_ascii() } else { has_returns };
+            || if straightens { has_curly_quotes(bytes) || has_curly_quotes(edit.old.as_bytes()) } else { has_returns };
         if spans.is_empty() && may_help() {
             let (text, origins) = normalised(bytes, straightens);
             spans = find(&text, &normalised(edit.old.as_bytes(), straightens).0)

@@ -23,7 +23,7 @@ impl Replay<'_> {
             .map(|note| note.subject.clone());
         self.rewriters.last = (step, path::canonical("/", &shell.folder), programs.collect());
         // With a record of what changed there is nothing to suspect.
-        if shell.recorded.changes.is_none() {
+        if shell.recorded.changes.is_none() && !self.rewriters.known.is_empty() {
             self.sweep();
         }
     }

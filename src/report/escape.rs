@@ -8,10 +8,16 @@ fn is_active(c: char) -> bool {
 }
 
 fn escaped(text: &str, is_escaped: impl Fn(char) -> bool) -> Cow<'_, str> {
-    if !text.contains(&is_escaped) {
+    // Without an early exit, the compiler checks many bytes at once.
+    let is_plain = text
+        .bytes()
+        .fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~') & (byte != b'\\') & (byte != b'"'));
+    if is_plain || !text.contains(&is_escaped) {
         return text.into();
     }
-    text.chars().map(|c| if is_escaped(c) { c.escape_default().collect() } else { String::from(c) }).collect()
+    let mut result = String::with_capacity(text.len() + 16);
+    text.chars().for_each(|c| if is_escaped(c) { result.extend(c.escape_default()) } else { result.push(c) });
+    result.into()
 }
 
 /// For one line of a terminal.
@@ -39,12 +45,7 @@ pub fn code(text: &str) -> String {
 
 /// As Markdown prose, in which what stands between backticks stays code.
 pub fn prose(text: &str) -> String {
-    let plain = |text: &str| {
-        line(text)
-            .chars()
-            .flat_map(|c| "\\`*_[]<>&!#|~".contains(c).then_some('\\').into_iter().chain([c]))
-            .collect::<String>()
-    };
+    let plain = |text: &str| lazy_regex::regex!(r"[\\`*_\[\]<>&!#|~]").replace_all(&line(text), r"\$0").into_owned();
     match text.split_once('`').and_then(|(before, rest)| Some((before, rest.rsplit_once('`')?))) {
         Some((before, (inside, after))) => plain(before) + &code(inside) + &plain(after),
         None => plain(text),

@@ -14,9 +14,10 @@ pub struct Footprint(pub HashMap<String, bool>);
 
 /// The scratchpad that `path` lies in, and the id of the session that it belongs to.
 pub fn scratchpad_of(path: &str) -> Option<(&str, &str)> {
-    let end = path
-        .match_indices("/scratchpad")
-        .map(|(at, name)| at + name.len())
+    let name = super::scan::finder!("/scratchpad");
+    let end = name
+        .find_iter(path.as_bytes())
+        .map(|at| at + name.needle().len())
         .find(|&end| path.len() == end || path[end..].starts_with('/'))?;
     let mut folders = path[..end].rsplit('/').skip(1);
     let (session, _, top) = (folders.next()?, folders.next()?, folders.next()?);
@@ -25,7 +26,7 @@ pub fn scratchpad_of(path: &str) -> Option<(&str, &str)> {
 
 /// Folders that unrelated work shares.
 fn is_shared(folder: &str) -> bool {
-    folder.matches('/').count() < 2 && (folder == "/" || USER_FOLDERS[..8].contains(&&folder[1..]))
+    folder.strip_prefix('/').is_some_and(|top| top.is_empty() || USER_FOLDERS[..8].contains(&top))
         || path::home_of(folder) == Some(folder)
         || folder == "/var/tmp"
 }
@@ -68,20 +69,23 @@ impl Footprint {
 
     /// Adds the paths in a command or script that lie outside `folder`. Says whether it also names a folder above.
     pub fn add_named(&mut self, folder: &str, text: &str) -> bool {
-        let top = |path: &'_ str| path.split('/').nth(1).map(str::to_owned).unwrap_or_default();
-        let mut goes_up = false;
+        fn top(path: &str) -> &str {
+            path.split('/').nth(1).unwrap_or_default()
+        }
+        let (mut goes_up, is_folder_shared) = (false, is_shared(folder));
         for (start, spelled) in spelled_paths(text) {
             let in_home = ["~", "$HOME", "${HOME}"].iter().find_map(|home| spelled.strip_prefix(home));
-            let place = match (in_home, path::home_of(folder)) {
-                _ if path::is_within(spelled, folder) && !spelled.contains("..") && !is_shared(folder) => continue,
-                (Some(rest), Some(home)) => path::canonical("/", &[home, rest].concat()),
-                (Some(_), None) => continue,
+            let place = match in_home.map(|rest| (rest, path::home_of(folder))) {
+                _ if path::is_within(spelled, folder) && !spelled.contains("..") && !is_folder_shared => continue,
+                _ if spelled.starts_with("/dev/") => continue,
+                Some((rest, Some(home))) => path::canonical("/", &[home, rest].concat()),
+                Some((_, None)) => continue,
                 _ => path::canonical(folder, spelled),
             };
             if is_shared(&place) || path::is_within(folder, &place) {
                 goes_up |= place != folder;
-            } else if (USER_FOLDERS.contains(&&*top(&place)) || top(&place) == top(folder))
-                && (is_shared(folder) || !path::is_within(&place, folder))
+            } else if (USER_FOLDERS.contains(&top(&place)) || top(&place) == top(folder))
+                && (is_folder_shared || !path::is_within(&place, folder))
             {
                 self.add_place(&place, !is_only_read(&text[..start], &text[start..]));
             }

@@ -21,11 +21,11 @@ impl<'de: 'a, 'a> Deserialize<'de> for Lossy<'a> {
             }
 
             fn visit_borrowed_bytes<E: Error>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
-                str::from_utf8(bytes).map(Cow::from).map_err(E::custom)
+                simdutf8::basic::from_utf8(bytes).map(Cow::from).map_err(E::custom)
             }
 
             fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<Self::Value, E> {
-                if let Ok(text) = str::from_utf8(bytes) {
+                if let Ok(text) = simdutf8::basic::from_utf8(bytes) {
                     return Ok(text.to_owned().into());
                 }
                 // A surrogate is three bytes that are each invalid, and only the first is 0xED.

@@ -69,8 +69,10 @@ pub fn sole_record(line: &[u8]) -> Option<Range<usize>> {
     static RECORD_START: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"parentUuid\""));
     let end = line.trim_ascii_end().len();
     // The key comes first in a message's record, so a second one shows a record that began inside another.
-    let is_single =
-        || RECORD_START.find(line.get(4..).unwrap_or_default()).is_none() && !line[..end.min(4096)].contains(&0);
+    let is_single = || {
+        RECORD_START.find(line.get(4..).unwrap_or_default()).is_none()
+            && memchr::memchr(0, &line[..end.min(4096)]).is_none()
+    };
     (line.starts_with(b"{") && line[..end].ends_with(b"}") && is_single()).then_some(0..end)
 }
 

@@ -1,7 +1,6 @@
 //! The second pass: decodes one step.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -104,6 +103,17 @@ fn version_of(record: &Record) -> [u32; 3] {
     [(); 3].map(|()| numbers.next().unwrap_or(0))
 }
 
+#[cfg(unix)]
+fn read_at(file: &File, offset: u64, buffer: &mut [u8]) -> std::io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
+}
+
+#[cfg(not(unix))]
+fn read_at(mut file: &File, offset: u64, buffer: &mut [u8]) -> std::io::Result<()> {
+    use std::io::{Read, Seek, SeekFrom};
+    file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(buffer))
+}
+
 fn read_side_file(path: &Path) -> Option<Bytes> {
     path.symlink_metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() <= MAX_SIDE_FILE_BYTES)?;
     std::fs::read(path).ok().map(Bytes::from)
@@ -129,7 +139,6 @@ impl Loader {
         span: Option<Span>,
         buffer: &mut Vec<u8>,
     ) -> std::io::Result<()> {
-        buffer.clear();
         let (Some(span), file) = (span, &source.file) else { return Ok(()) };
         let at = match open.iter().position(|(known, _)| Arc::ptr_eq(known, file)) {
             Some(at) => at,
@@ -140,8 +149,7 @@ impl Loader {
             }
         };
         buffer.resize(span.length as usize, 0);
-        open[at].1.seek(SeekFrom::Start(span.offset))?;
-        open[at].1.read_exact(buffer)?;
+        read_at(&open[at].1, span.offset, buffer)?;
         if let std::borrow::Cow::Owned(original) = source.remaps.original(span.offset, buffer) {
             *buffer = original;
         }

@@ -98,7 +98,8 @@ struct Progress<'a> {
 
 impl<'a> Record<'a> {
     pub fn parse(bytes: &'a [u8]) -> Option<Record<'a>> {
-        serde_json::from_slice(bytes).ok()
+        // Checking all of it at once spares serde_json a check of each key.
+        simdutf8::basic::from_utf8(bytes).map_or_else(|_| serde_json::from_slice(bytes), serde_json::from_str).ok()
     }
 
     /// Whether it is whole and of a type that tells nothing about files, whatever shape its other fields have.

@@ -37,6 +37,19 @@ pub enum Kind {
     Lost,
 }
 
+impl Kind {
+    fn of_tool(name: &str) -> Option<Kind> {
+        Some(match name {
+            "Write" => Kind::Write,
+            "Edit" | "MultiEdit" => Kind::Edit,
+            "NotebookEdit" => Kind::Notebook,
+            "Read" => Kind::Read,
+            "Bash" => Kind::Bash,
+            _ => return None,
+        })
+    }
+}
+
 /// Where a record lies.
 #[derive(Clone, Copy, Debug)]
 pub struct Span {
@@ -140,6 +153,11 @@ fn time_of(record: &[u8]) -> Option<Timestamp> {
     leading::<&str>(late_value_of(finder!("\"timestamp\""), record)?)?.parse().ok()
 }
 
+fn calls_file_tool(record: &[u8]) -> bool {
+    let mut names = finder!("\"name\"").find_iter(record).filter_map(|at| after_key(&record[at + "\"name\"".len()..]));
+    names.any(|name| leading(name).and_then(Kind::of_tool).is_some())
+}
+
 fn seems_to_write(command: &str) -> bool {
     let writing = lazy_regex::bytes_regex!(r#"(?-u)[^2=<-]> ?["'$~./\w]|\b(?:tee|cp|mv|touch|install|patch) | -p?i\b"#);
     writing.find_iter(command.as_bytes()).any(|found| !command.as_bytes()[found.end()..].starts_with(b"dev/"))
@@ -163,6 +181,7 @@ struct Scanner<'a> {
     prompts: HashMap<u64, u32>,
     /// Where the last command left the shell.
     shell_folder: Option<Box<str>>,
+    last_snapshot: u64,
     damaged: usize,
     has_inline_subagents: bool,
 }
@@ -176,6 +195,7 @@ pub fn scan(file: &Path, depth: Depth) -> Index {
         pending: Vec::new(),
         prompts: HashMap::default(),
         shell_folder: None,
+        last_snapshot: 0,
         damaged: 0,
         has_inline_subagents: false,
     };
@@ -299,7 +319,8 @@ impl Scanner<'_> {
     fn original_record(&mut self, record: &[u8], span: Span) -> Option<()> {
         let (head, tail) =
             (&record[..record.len().min(EDGE_BYTES)], &record[record.len().saturating_sub(EDGE_BYTES)..]);
-        let at_edges = |finder: &Finder| finder.find(head).or_else(|| finder.find(tail)).is_some();
+        let at_edges =
+            |finder: &Finder| finder.find(head).is_some() || tail.len() < record.len() && finder.find(tail).is_some();
         if self.index.first_folder.is_none()
             && let Some(folder) = value_of(finder!("\"cwd\""), record).and_then(leading::<Lossy>)
         {
@@ -318,7 +339,7 @@ impl Scanner<'_> {
                 return self.result(record, span, leading(id)?);
             }
             let is_call = rest.starts_with(b"\"") && !record[..at].trim_ascii_end().ends_with(b"reason\":");
-            if is_call && !at_edges(finder!("\"api-request")) || rest.starts_with(b"_id\"") {
+            if is_call && calls_file_tool(record) && !at_edges(finder!("\"api-request")) || rest.starts_with(b"_id\"") {
                 return self.parsed(record, span);
             }
         }
@@ -339,17 +360,21 @@ impl Scanner<'_> {
             .into_iter()
             .any(at_edges)
         } else {
-            [
-                finder!("\"user\""),
-                finder!("\"file-history-"),
-                finder!("-title\""),
-                finder!("\"summary\""),
-                finder!("\"relocated\""),
-            ]
-            .into_iter()
-            .any(at_edges)
+            [finder!("\"user\""), finder!("-title\""), finder!("\"summary\""), finder!("\"relocated\"")]
+                .into_iter()
+                .any(at_edges)
+                || at_edges(finder!("\"file-history-")) && self.has_new_backups(record)
         };
         if is_wanted { self.parsed(record, span) } else { Some(()) }
+    }
+
+    /// Each snapshot repeats all earlier copies, and most add none.
+    fn has_new_backups(&mut self, record: &[u8]) -> bool {
+        let Some(backups) = value_of(finder!("\"trackedFileBackups\""), record) else { return true };
+        let end = memchr::memmem::rfind(backups, b"\"timestamp\"")
+            .filter(|end| finder!("\"backupTime\"").find(&backups[*end..]).is_none());
+        let digest = foldhash::quality::FixedState::default().hash_one(&backups[..end.unwrap_or(backups.len())]);
+        std::mem::replace(&mut self.last_snapshot, digest) != digest
     }
 
     /// A tool's result, which is not parsed: results are most of a transcript's bytes.
@@ -433,7 +458,8 @@ impl Scanner<'_> {
         self.has_inline_subagents |=
             record.is_sidechain && record.version.as_deref().is_some_and(|version| version.starts_with("1."));
         let time = record.timestamp.as_ref().and_then(|time| time.parse().ok());
-        let key = key_of(record.uuid.as_deref().unwrap_or(&format!("{}:{}", self.file.display(), span.offset)));
+        let key =
+            record.uuid.as_deref().map_or_else(|| key_of(&format!("{}:{}", self.file.display(), span.offset)), key_of);
         let settled_time = if record.message.is_some() {
             self.note_time(time)
         } else {
@@ -486,15 +512,10 @@ impl Scanner<'_> {
     }
 
     fn call(&mut self, mut entry: Entry, tool: &str, input: json::Raw, folder: &str) {
-        entry.kind = match tool {
-            "Write" => Kind::Write,
-            "Edit" | "MultiEdit" => Kind::Edit,
-            "NotebookEdit" => Kind::Notebook,
-            "Read" => Kind::Read,
-            "Bash" => Kind::Bash,
-            _ => return,
+        let Some((kind, input)) = Kind::of_tool(tool).and_then(|kind| Some((kind, decode::<Input>(input)?))) else {
+            return;
         };
-        let Some(input) = decode::<Input>(input) else { return };
+        entry.kind = kind;
         let mut written = None;
         if let Some(command) = &input.command {
             entry.seems_to_write = seems_to_write(command);

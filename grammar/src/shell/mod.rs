@@ -61,6 +61,10 @@ impl Parser {
 
 /// Skips spaces, joined lines and a comment.
 fn blanks(input: &str) -> &str {
+    let input = input.strip_prefix(' ').unwrap_or(input);
+    if !input.starts_with([' ', '\t', '\\', '#']) {
+        return input;
+    }
     let comment = recognize((char('#'), take_till(|c| c == '\n')));
     let skipped: Parsed<'_, usize> = many0_count(alt((is_a(" \t"), tag("\\\n"), comment))).parse(input);
     skipped.map_or(input, |(rest, _)| rest)

@@ -47,6 +47,10 @@ impl Context {
     }
 }
 
+fn is_special(byte: u8) -> bool {
+    matches!(byte, b'\\' | b'\'' | b'"' | b'$' | b'`' | b'(' | b')' | b'<' | b'>')
+}
+
 fn push_text(parts: &mut Vec<Part>, text: &str, quoted: bool) {
     match (parts.last_mut(), quoted) {
         (Some(Part::Quoted(last)), true) | (Some(Part::Bare(last)), false) => last.push_str(text),
@@ -111,7 +115,8 @@ impl Parser {
                 _ if open_brackets == 0 && context.ends_at(c) => break,
                 _ => {}
             }
-            let plain = rest.find(|c| "\\'\"$`()<>".contains(c) || context.ends_at(c)).unwrap_or(rest.len());
+            let plain =
+                rest.bytes().position(|byte| is_special(byte) || context.ends_at(byte.into())).unwrap_or(rest.len());
             let (text, rest) = input.split_at(c.len_utf8() + plain);
             push_text(&mut parts, text, context.is_quoted());
             input = rest;

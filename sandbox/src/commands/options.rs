@@ -37,7 +37,8 @@ impl Options {
         let mut options = Options { given: Vec::new(), operands: Vec::new() };
         let mut rest = arguments.iter();
         while let Some(argument) = rest.next() {
-            let mut next = || rest.next().cloned().ok_or(Stop::Unsupported(format!("`{argument}` lacks its value")));
+            let mut next =
+                || rest.next().cloned().ok_or_else(|| Stop::Unsupported(format!("`{argument}` lacks its value")));
             if argument == "--" {
                 break;
             } else if let Some(long) = argument.strip_prefix("--") {

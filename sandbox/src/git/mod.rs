@@ -1,6 +1,7 @@
 //! git, as far as it changes the work tree. What was in the repository before the record began is unknown.
 
 mod diff;
+mod ignore;
 mod model;
 mod read;
 mod stash;
@@ -9,7 +10,8 @@ mod work_tree;
 
 use lazy_regex::bytes_regex;
 
-pub(crate) use self::model::{Repositories, Snapshot, is_ignored};
+pub(crate) use self::ignore::is_ignored;
+pub(crate) use self::model::{Repositories, Snapshot};
 use self::model::{Repository, Source};
 use crate::commands::{self, Options};
 use crate::doubt::{DoubtKind, Taint};
@@ -24,7 +26,7 @@ pub(crate) fn only_reads(verb: &str) -> bool {
     let verbs = "status log diff show branch tag remote fetch push config rev-parse rev-list ls-files ls-tree ls-remote grep blame \
         describe shortlog reflog cat-file merge-base merge-tree for-each-ref symbolic-ref show-ref check-ignore name-rev version \
         help count-objects fsck gc notes diff-tree diff-index format-patch archive cherry range-diff whatchanged update-ref";
-    verbs.split_ascii_whitespace().any(|known| known == verb)
+    crate::programs::is_in(verbs, verb)
 }
 
 /// One git command, with the repository that it works in.

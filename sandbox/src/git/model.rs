@@ -5,17 +5,12 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Git, Pathspecs};
+use super::{Git, Pathspecs, is_ignored};
 use crate::doubt::DoubtKind;
 use crate::path;
 use crate::record::Machine;
-use crate::shell::Pattern;
 use crate::text::Text;
 use crate::vfs::{Change, Node};
-
-/// Names that nearly every project ignores, for when its .gitignore is not on record.
-const OFTEN_IGNORED: [&str; 10] =
-    [".env*", "node_modules", "dist", "build", "target", "*.log", "__pycache__", ".venv", "*.local*", "tmp"];
 
 /// A file in the index or in a commit. Without text, it is known not to be there.
 #[derive(Clone, PartialEq)]
@@ -86,7 +81,7 @@ pub(crate) struct Repositories {
 
 /// The part that a command changes, which is cheap to copy.
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct Snapshot(BTreeMap<String, Arc<Repository>>);
+pub(crate) struct Snapshot(Arc<BTreeMap<String, Arc<Repository>>>);
 
 impl Repositories {
     pub fn snapshot(&self) -> Snapshot {
@@ -103,7 +98,9 @@ impl Repositories {
         let outline = |repository: &Arc<Repository>| {
             (depth(&repository.head), repository.index.len(), repository.stashes.len(), repository.branch.clone())
         };
-        self.by_root.0.values().map(outline).eq(snapshot.0.values().map(outline))
+        let is_like = |(ours, theirs)| Arc::ptr_eq(ours, theirs) || outline(ours) == outline(theirs);
+        let (ours, theirs) = (&self.by_root.0, &snapshot.0);
+        Arc::ptr_eq(ours, theirs) || ours.len() == theirs.len() && ours.values().zip(theirs.values()).all(is_like)
     }
 
     /// From here on, what was recorded before is in doubt.
@@ -113,7 +110,7 @@ impl Repositories {
 
     /// For when it cannot be told which git commands succeeded.
     pub fn distrust(&mut self) {
-        self.by_root.0.values_mut().for_each(|repository| Arc::make_mut(repository).forget());
+        Arc::make_mut(&mut self.by_root.0).values_mut().for_each(|repository| Arc::make_mut(repository).forget());
     }
 
     pub fn note(&mut self, changes: &[Change]) {
@@ -155,7 +152,7 @@ impl Repositories {
     }
 
     pub(super) fn put(&mut self, root: String, repository: Repository) {
-        self.by_root.0.insert(root, Arc::new(repository));
+        Arc::make_mut(&mut self.by_root.0).insert(root, Arc::new(repository));
     }
 }
 
@@ -257,34 +254,5 @@ impl Git<'_, '_> {
     pub(super) fn blob(&self, text: Option<Text>) -> Blob {
         let git = &self.shell.sandbox.git;
         Blob { text, pause: git.pause, tick: git.tick + 1 }
-    }
-}
-
-/// `None` if it cannot be told.
-pub(crate) fn is_ignored(vfs: &crate::Vfs, root: &str, file: &str) -> Option<bool> {
-    let relative = path::relative(file, root)?;
-    let matches = |source: &str| {
-        let literals = source.split(['[', '\\']).next().unwrap_or(source).split(['*', '?', '/']);
-        if !literals.into_iter().all(|literal| relative.contains(literal)) {
-            return false;
-        }
-        let pattern = Pattern::new(source.trim_matches('/').trim_start_matches("**/"));
-        let mut candidates: Box<dyn Iterator<Item = &str>> =
-            match source.trim_end_matches('/').trim_start_matches("**/").contains('/') {
-                true => Box::new(
-                    std::iter::once(relative).chain(relative.match_indices('/').map(|(at, _)| &relative[..at])),
-                ),
-                false => Box::new(relative.split('/')),
-            };
-        pattern.is_some_and(|pattern| candidates.any(|candidate| pattern.matches(candidate)))
-    };
-    let rules = vfs.file(&path::child(root, ".gitignore")).map(|rules| rules.text.to_value()).unwrap_or_default();
-    let decisive = rules
-        .lines()
-        .map(str::trim)
-        .rfind(|rule| !rule.is_empty() && !rule.starts_with('#') && matches(rule.trim_start_matches('!')));
-    match decisive {
-        Some(rule) => Some(!rule.starts_with('!')),
-        None => (!OFTEN_IGNORED.into_iter().any(matches)).then_some(false),
     }
 }

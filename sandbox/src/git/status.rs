@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::model::{Blob, Commit, is_ignored};
+use super::is_ignored;
+use super::model::{Blob, Commit};
 use crate::{Sandbox, path};
 
 impl Sandbox {

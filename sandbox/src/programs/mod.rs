@@ -3,6 +3,7 @@
 mod table;
 
 use self::table::Effect;
+pub(crate) use self::table::is_in;
 use crate::doubt::DoubtKind;
 use crate::event::Event;
 use crate::path;

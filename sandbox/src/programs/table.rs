@@ -99,13 +99,13 @@ const FORMATTERS: [(&str, &str, &str); 34] = [
     ("lint-staged", "", ""),
 ];
 
-fn is_in(list: &str, name: &str) -> bool {
+/// Whether `name` is one of the words of `list`.
+pub(crate) fn is_in(list: &str, name: &str) -> bool {
+    let (list, name) = (list.as_bytes(), name.as_bytes());
     let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| *byte == b' ');
-    let is_word = |at: usize| is_edge(list.as_bytes()[..at].last()) && is_edge(list.as_bytes().get(at + name.len()));
-    !name.is_empty()
-        && name.len() <= list.len()
-        && !name.contains(' ')
-        && list.match_indices(name).any(|(at, _)| is_word(at))
+    let is_word =
+        |at: usize| is_edge(list[..at].last()) && is_edge(list.get(at + name.len())) && list[at..].starts_with(name);
+    name.first().is_some_and(|first| memchr::memchr_iter(*first, list).any(is_word)) && !name.contains(&b' ')
 }
 
 /// Whether the name or the text of a task says that it rewrites files.
@@ -122,13 +122,13 @@ pub(super) fn sounds_rewriting(text: &str) -> bool {
 /// The program and arguments that a launcher such as `npx` or `python -m` starts, and whether it is a script.
 pub(super) fn unwrap<'a>(mut name: &'a str, mut arguments: &'a [String]) -> (&'a str, &'a [String], bool) {
     loop {
-        let words = || std::iter::once(path::name(name)).chain(arguments.iter().map(String::as_str));
+        let program = path::name(name);
+        let words = || std::iter::once(program).chain(arguments.iter().map(String::as_str));
         let launcher = LAUNCHERS
             .iter()
-            .filter(|launcher| launcher.starts_with(path::name(name)))
+            .filter(|launcher| launcher.starts_with(program))
             .find(|launcher| launcher.split(' ').eq(words().take(launcher.split(' ').count())));
-        let is_interpreter =
-            is_in(INTERPRETERS, path::name(name).trim_end_matches(|c: char| c == '.' || c.is_ascii_digit()));
+        let is_interpreter = is_in(INTERPRETERS, program.trim_end_matches(|c: char| c == '.' || c.is_ascii_digit()));
         let rest = match launcher {
             Some(launcher) => &arguments[launcher.matches(' ').count()..],
             None if is_interpreter || matches!(name, "xargs" | "timeout" | "env" | "sudo") => arguments,
@@ -172,7 +172,7 @@ fn basic_effect(name: &str, arguments: &[String]) -> Option<Effect> {
     };
     let has = |words: &str| arguments.iter().any(|word| is_in(words, word.split('=').next().unwrap_or(word)));
     let here = || vec![".".to_owned()];
-    let names = operands(arguments);
+    let names = || operands(arguments);
     Some(match name {
         "sed" | "gsed" | "perl" | "ruby" if has_letter('i') || has("--in-place") => {
             let is_script = |word: &str| {
@@ -195,7 +195,7 @@ fn basic_effect(name: &str, arguments: &[String]) -> Option<Effect> {
                 odd: odd.into_iter().filter(|word| crate::text::is_known(word) && !word.is_empty()).collect(),
             }
         }
-        "awk" | "gawk" if has("inplace") => Effect::Produces(names.into_iter().skip(2).collect()),
+        "awk" | "gawk" if has("inplace") => Effect::Produces(names().into_iter().skip(2).collect()),
         "awk" | "gawk" | "mawk"
             if arguments
                 .iter()
@@ -207,22 +207,22 @@ fn basic_effect(name: &str, arguments: &[String]) -> Option<Effect> {
         "sed" | "gsed" | "awk" | "gawk" | "mawk" => Effect::Reads,
         "perl" if has_letter('p') || has_letter('n') => Effect::Reads,
         "sort" | "base64" | "iconv" => Effect::Produces(value_after(arguments, "-o --output")),
-        "uniq" => Effect::Produces(names.into_iter().skip(1).collect()),
+        "uniq" => Effect::Produces(names().into_iter().skip(1).collect()),
         "dd" => {
             Effect::Produces(arguments.iter().filter_map(|word| word.strip_prefix("of=")).map(String::from).collect())
         }
         "cp" | "install" | "ln" | "rsync" | "scp" if !has("-t --target-directory") => {
-            everything_in(names.last().cloned().into_iter().collect())
+            everything_in(names().last().cloned().into_iter().collect())
         }
         "cp" | "install" | "ln" | "mv" | "rm" | "unlink" | "trash" | "shred" | "truncate" | "gzip" | "gunzip"
-        | "dos2unix" | "unix2dos" => everything_in(names),
-        "tee" | "sponge" => Effect::Produces(names),
+        | "dos2unix" | "unix2dos" => everything_in(names()),
+        "tee" | "sponge" => Effect::Produces(names()),
         "patch" => everything_in(here()),
         "tar" if arguments.first().is_some_and(|mode| mode.contains('x')) || has_letter('x') => {
             everything_in(Some(value_after(arguments, "-C")).filter(|places| !places.is_empty()).unwrap_or_else(here))
         }
         "tar" => Effect::Produces(
-            names
+            names()
                 .into_iter()
                 .filter(|name| has_letter('c') && (name.contains(".tar") || name.ends_with(".tgz")))
                 .collect(),
@@ -257,6 +257,9 @@ fn basic_effect(name: &str, arguments: &[String]) -> Option<Effect> {
 }
 
 pub(super) fn effect(name: &str, arguments: &[String]) -> Effect {
+    if name == "git" && arguments.first().is_some_and(|verb| crate::git::only_reads(verb)) {
+        return Effect::Reads;
+    }
     if let Some(effect) = basic_effect(name, arguments) {
         return effect;
     }

@@ -169,10 +169,6 @@ fn is_alike(a: &Node, b: &Node) -> bool {
     }
 }
 
-fn touches_files(changes: &[Change]) -> bool {
-    changes.iter().any(|change| matches!((&change.before, &change.after), (Node::File(_), _) | (_, Node::File(_))))
-}
-
 impl Replay<'_> {
     fn undo(&mut self) {
         self.sandbox.vfs.roll_back();
@@ -198,7 +194,7 @@ impl Replay<'_> {
         let (earlier, mut later) = sightings::collect(&self.sandbox.vfs, &self.output, &trace, is_sure);
         if !earlier.is_empty() {
             // What the command printed of a file may be what it went on to edit.
-            let is_idle = !touches_files(&self.sandbox.vfs.changes())
+            let is_idle = !self.sandbox.vfs.has_touched_files()
                 && !trace.ran_program
                 && trace.choices.is_empty()
                 && later.is_empty();
@@ -233,13 +229,15 @@ impl Replay<'_> {
         let matters = has_evidence
             || first.skipped_branch
             || self.output.is_missing()
-            || touches_files(&self.sandbox.vfs.changes())
+            || self.sandbox.vfs.has_touched_files()
             || !self.sandbox.git.is_like(&self.git);
         if !matters {
             return (first, true);
         }
         let (most_runs, mut steps) = (if self.only_looks { MAX_RUNS_OF_INQUIRY } else { MAX_RUNS }, 0);
-        let first_git = self.sandbox.git.snapshot();
+        let (first_git, first_names) = (self.sandbox.git.snapshot(), self.sandbox.temporary_names);
+        // The first run is most often the one, and bringing it back is cheaper than running it again.
+        let (first_files, mut first_trace) = ((!first.choices.is_empty()).then(|| self.sandbox.vfs.savepoint()), None);
         let (mut candidates, mut outlines) = (Vec::new(), Vec::new());
         let (mut pending, mut trace, mut fixed) = (VecDeque::new(), first, 0);
         loop {
@@ -257,7 +255,7 @@ impl Replay<'_> {
                 break;
             };
             fixed = answers.len();
-            trace = self.run(&answers);
+            first_trace.get_or_insert(std::mem::replace(&mut trace, self.run(&answers)));
         }
         let best = candidates
             .iter()
@@ -287,11 +285,15 @@ impl Replay<'_> {
             });
         }
         let chosen = &candidates[chosen_at];
-        if chosen_at + 1 < candidates.len() {
+        if let Some((files, first)) = first_files.zip(first_trace).filter(|_| chosen_at == 0) {
+            self.sandbox.vfs.restore(&files);
+            self.sandbox.git.restore(&first_git);
+            (self.sandbox.temporary_names, trace) = (first_names, first);
+        } else if chosen_at + 1 < candidates.len() {
             trace = self.run(&chosen.answers);
         }
         let mut disputed = BTreeSet::new();
-        for other in left.iter().map(|&at| &candidates[at]) {
+        for other in left.iter().filter(|&&at| at != chosen_at).map(|&at| &candidates[at]) {
             for change in chosen.changes.iter().chain(&other.changes) {
                 let outcome = |candidate: &Candidate| {
                     let found = candidate.changes.binary_search_by(|own| own.path.cmp(&change.path));

@@ -30,7 +30,7 @@ pub(super) struct Run {
     /// It listed a folder with several names, in an order that was made up.
     pub listed_several: bool,
     pub written: BTreeSet<String>,
-    /// Those of them that a listing gave it, and that it wrote straight after reading them.
+    /// Those of them that do not depend on the order of a listing: each was made from itself alone.
     pub rewritten: BTreeSet<String>,
     /// Opened for writing, and not yet flushed.
     pub emptied: BTreeSet<String>,
@@ -237,6 +237,14 @@ impl Shell<'_> {
                     .iter()
                     .filter(|doubt| doubt.is_active() && doubt.kind() != DoubtKind::Unlisted)
                     .for_each(|doubt| vfs.disturb(&to, doubt));
+                // A table of old and new names gives each file its name whatever the order.
+                let is_spelled_out = |file: &str| {
+                    let stem = path::name(file).split('.').next().unwrap_or_default();
+                    ["'", "\""].iter().any(|quote| script.source.contains_str(format!("{quote}{stem}{quote}")))
+                };
+                if path::parent(&to) == path::parent(&own) && is_spelled_out(&own) && is_spelled_out(&to) {
+                    run.rewritten.insert(to.clone());
+                }
                 run.written.insert(to);
                 reply("ok")
             }

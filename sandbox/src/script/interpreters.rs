@@ -145,6 +145,7 @@ fn start(shell: &mut Shell, mut invocation: Invocation) -> Flow {
     let (savepoint, taint) = (shell.sandbox.vfs.savepoint(), shell.frame.taint.clone());
     let mut run = shell.converse(&script, &stdin);
     let may_use_sets = targets::may_use_sets(&invocation.source);
+    run.listed_several &= !targets::sorts_all_listings(&invocation.source);
     if run.listed_several && !may_use_sets && run.written == run.rewritten && !shell.state.streams[1].is_wanted() {
         // Each file was made from itself alone, so only what it printed can depend on the order.
         shell.taint(DoubtKind::Unordered, "the order of a folder is not on record");

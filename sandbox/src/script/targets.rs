@@ -27,6 +27,16 @@ pub(super) fn may_search(source: &str) -> bool {
     ["glob(", "walk(", "listdir(", "scandir(", "iterdir(", "readdir"].iter().any(|call| source.contains(call))
 }
 
+/// Whether a script sorts each list of files as it gets it, so that their order cannot matter.
+pub(super) fn sorts_all_listings(source: &str) -> bool {
+    let listings = bytes_regex!(r"(?-u)(sorted\([\w.]*)?(?:glob|(walk)|listdir|scandir|iterdir)\(");
+    let mut found = listings.captures_iter(source.as_bytes()).peekable();
+    // Ties under a key keep their order, and `walk` has lists inside its list.
+    found.peek().is_some()
+        && !source.contains("key=")
+        && found.all(|found| found.get(1).is_some() && found.get(2).is_none())
+}
+
 /// Whether a script may go through a set, whose order changes from run to run.
 pub(super) fn may_use_sets(source: &str) -> bool {
     let sets = bytes_regex!(

@@ -51,6 +51,15 @@ impl Shell<'_> {
     fn chain(&mut self, chain: &Chain) -> Flow<Exit> {
         let rest = chain.rest.iter().map(|(connector, pipeline)| (Some(*connector), pipeline));
         for (index, (connector, pipeline)) in [(None, &chain.first)].into_iter().chain(rest).enumerate() {
+            // Had it failed, so would the whole command, so there is no other answer to try.
+            if index > 0
+                && self.state.last == Exit::Unknown
+                && self.succeeded.is_some_and(|last| std::ptr::eq(last, chain))
+                && self.state.exit_trap.is_none()
+                && chain.rest[index - 1..].iter().all(|(connector, _)| *connector == Connector::And)
+            {
+                self.state.last = Exit::OK;
+            }
             if !self.ignores_failures
                 && connector.is_some_and(|connector| self.decide(self.state.last) != (connector == Connector::And))
             {

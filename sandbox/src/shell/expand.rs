@@ -71,12 +71,14 @@ impl Shell<'_> {
     /// Expands words as a command's arguments. `in_shell` if no process is started for the command,
     /// so that in zsh a glob without a match ends the whole script.
     pub fn fields(&mut self, words: &[Word], in_shell: bool) -> Flow<Vec<String>> {
-        let mut fields = Vec::new();
+        let may_expand = |byte: u8| matches!(byte, b'*' | b'?' | b'[' | b'(' | b'{' | b'~' | b'=');
+        let mut fields = Vec::with_capacity(words.len());
         for word in words {
             match &word.parts[..] {
                 [Part::Declaration(_)] => {}
                 [Part::Quoted(text)] => fields.push(text.clone()),
-                [Part::Bare(text)] if !text.contains(['*', '?', '[', '(', '{', '~', '=']) => fields.push(text.clone()),
+                [Part::Bare(text)] if !text.bytes().any(may_expand) => fields.push(text.clone()),
+                [Part::Double(inner)] if let [Part::Quoted(text)] = &inner.parts[..] => fields.push(text.clone()),
                 [Part::Bare(text), ..]
                     if !self.is_zsh() && text.split_once("=~").is_some_and(|(name, _)| is_name(name)) =>
                 {

@@ -36,9 +36,9 @@ use crate::text::Text;
 pub(crate) const MADE_UP_NAME: &str = "respool-made-up-";
 /// The most commands and loop turns in one run.
 const MAX_STEPS: usize = 200_000;
-/// The deepest nesting of functions, scripts and substitutions.
 /// The same for a command that only looks. Past it, the command is passed over.
 const MAX_STEPS_OF_INQUIRY: usize = 200;
+/// The deepest nesting of functions, scripts and substitutions.
 const MAX_DEPTH: usize = 100;
 /// The most fields that one word may expand to.
 const MAX_FIELDS: usize = 100_000;
@@ -169,6 +169,8 @@ pub(crate) struct Shell<'a> {
     pub ignores_failures: bool,
     /// The command changes no file.
     pub only_looks: bool,
+    /// The last chain of a command that is known to have succeeded.
+    succeeded: Option<&'a syntax::Chain>,
     /// What `<(…)` made, by name.
     devices: HashMap<String, Text>,
     steps: usize,
@@ -205,13 +207,15 @@ impl<'a> Shell<'a> {
             complaints,
             ignores_failures: false,
             only_looks: false,
+            succeeded: None,
             devices,
             steps: 0,
             depth: 0,
         }
     }
 
-    pub fn run(mut self, list: &syntax::List) -> Trace {
+    pub fn run(mut self, list: &'a syntax::List) -> Trace {
+        self.succeeded = list.items.last().filter(|last| !last.background && self.command.recorded.exit == Exit::OK);
         self.trace.exit = match self.until_exit(|shell| shell.list(list)) {
             Ok(exit) => exit,
             Err(_) if self.only_looks => {
@@ -393,12 +397,12 @@ pub fn shorten(command: &str) -> String {
             c
         }
     };
-    let line = command.trim().lines().next().unwrap_or_default();
-    if line.len() == command.len() && line.len() <= MOST && line.is_ascii() {
-        return line.into();
-    }
-    let mut short: String = line.chars().take(MOST).map(visible).collect();
-    if line.len() < command.trim().len() || line.chars().nth(MOST).is_some() {
+    let command = command.trim();
+    let line = command[..command.floor_char_boundary(4 * MOST + 2)].lines().next().unwrap_or_default();
+    let kept =
+        &line[..if line.is_ascii() { line.len().min(MOST) } else { line.chars().take(MOST).map(char::len_utf8).sum() }];
+    let mut short: String = if kept.is_ascii() { kept.into() } else { kept.chars().map(visible).collect() };
+    if kept.len() < command.len() {
         short.push('…');
     }
     short

@@ -32,8 +32,8 @@ impl Shell<'_> {
         redirects: &[Redirect],
         piped: bool,
     ) -> Flow<Exit> {
-        let first = words.first().and_then(Word::literal).unwrap_or_default();
-        let runs_in_shell = commands::is_builtin(&first) || self.state.functions.contains_key(&first);
+        let is_in_shell = |first: String| commands::is_builtin(&first) || self.state.functions.contains_key(&first);
+        let runs_in_shell = self.is_zsh() && words.first().and_then(Word::literal).is_some_and(is_in_shell);
         let fields = self.fields(words, runs_in_shell)?;
         for word in words {
             if let [Part::Declaration(assignment)] = &word.parts[..] {
@@ -182,9 +182,14 @@ impl Shell<'_> {
 
     pub fn doubt_named_files(&mut self, source: &str, doubt: &crate::Doubt) {
         let vfs = &mut self.sandbox.vfs;
+        let is_in_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.');
+        let words: foldhash::HashSet<&str> = source.split(|c| !is_in_word(c)).collect();
         let is_named = |file: &str| {
-            let is_edge = |c: Option<char>| !c.is_some_and(|c| c.is_alphanumeric() || "_-.".contains(c));
+            let is_edge = |c: Option<char>| !c.is_some_and(is_in_word);
             let name = path::name(file);
+            if name.chars().all(is_in_word) {
+                return words.contains(name);
+            }
             let mut mentions = source.match_indices(name).map(|(at, _)| (&source[..at], &source[at + name.len()..]));
             mentions.any(|(before, after)| is_edge(before.chars().last()) && is_edge(after.chars().next()))
         };
@@ -194,8 +199,8 @@ impl Shell<'_> {
                 || path::ancestors(file).any(|above| above.len() > 1 && source.contains(above))
                 || source.contains("../")
         };
-        let mut files = vfs.files_within("/");
-        files.retain(|file| is_named(file) && is_near(file));
+        let known = vfs.below("/").filter(|(_, node)| matches!(node, crate::Node::File(_))).map(|(file, _)| file);
+        let files: Vec<String> = known.filter(|file| is_named(file) && is_near(file)).map(String::from).collect();
         files.iter().for_each(|file| vfs.cast_doubt(file, doubt));
         vfs.stir(&folder);
         self.trace.ran_program = true;

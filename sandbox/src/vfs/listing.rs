@@ -27,7 +27,11 @@ impl Vfs {
     /// Records that a program may have made files at or inside `path`.
     pub(crate) fn stir(&mut self, path: &str) {
         self.clock += 1;
-        let old = self.stirred.insert(path.into(), self.clock);
+        self.stir_at(path, self.clock);
+    }
+
+    pub(super) fn stir_at(&mut self, path: &str, when: u64) {
+        let old = self.stirred.insert(path.into(), when);
         self.stirred_undo.push((path.into(), old));
     }
 
@@ -53,7 +57,7 @@ impl Vfs {
     pub(crate) fn presumptions(&self, path: &str) -> Taint {
         let mut taint = Taint::default();
         if let Some((_, Entry { node: Node::Folder(Listing::Presumed(presumption)), .. })) = self.nearest_above(path)
-            && !self.entries.contains_key(path)
+            && self.entries.get(path).is_none()
         {
             taint.add(presumption.clone());
         }
@@ -141,7 +145,7 @@ impl Vfs {
         if self.exists(path) == Some(false) {
             self.presumptions(path).iter().for_each(|presumption| presumption.refute());
             let listed = self.nearest_above(path).map(|(folder, _)| folder.to_owned());
-            self.stir(listed.as_deref().filter(|_| !self.entries.contains_key(path)).unwrap_or(path));
+            self.stir(listed.as_deref().filter(|_| self.entries.get(path).is_none()).unwrap_or(path));
         }
     }
 

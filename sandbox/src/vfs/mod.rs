@@ -1,15 +1,16 @@
 //! The virtual filesystem. It starts out knowing nothing, and keeps what it knows apart from what it does not.
 
+mod entries;
 mod listing;
 mod observe;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Bound;
 
 use foldhash::HashMap;
 
 pub use observe::{Fidelity, Printout, decode_utf16};
 
+use self::entries::{Entries, Entry};
 use crate::doubt::{Doubt, DoubtKind, Taint};
 use crate::event::{Event, Loss};
 use crate::path;
@@ -68,13 +69,6 @@ pub struct File {
     blank_if_there: Vec<std::ops::Range<usize>>,
 }
 
-#[derive(Clone, Debug)]
-struct Entry {
-    node: Node,
-    /// The clock when this was learned.
-    since: u64,
-}
-
 /// What became of one path between two commits.
 #[derive(Clone, Debug)]
 pub struct Change {
@@ -91,11 +85,10 @@ pub struct Change {
 /// A filesystem that exists only in memory. Paths given to it must come from [`Vfs::resolve`].
 #[derive(Default)]
 pub struct Vfs {
-    entries: BTreeMap<String, Entry>,
+    entries: Entries,
     /// When a program last ran that may have made files under a folder.
     stirred: HashMap<String, u64>,
     clock: u64,
-    has_links: bool,
     /// The entries as they were at the last commit, for the paths touched since.
     undo: BTreeMap<String, Option<Entry>>,
     stirred_undo: Vec<(String, Option<u64>)>,
@@ -124,8 +117,10 @@ impl Vfs {
     }
 
     fn walk(&self, folder: &str, name: &str, hops: usize, follow_last: bool) -> String {
-        if !self.has_links {
-            return path::canonical(folder, name);
+        let spelled = path::canonical(folder, name);
+        let goes_up = || name.contains("..") || folder.contains("..");
+        if !self.entries.has_links() || !goes_up() && !self.entries.may_lead_through_link(&spelled) {
+            return spelled;
         }
         let full = path::absolute(folder, name);
         let mut pending: Vec<&str> = full.split('/').filter(|part| !part.is_empty()).rev().collect();
@@ -174,11 +169,7 @@ impl Vfs {
 
     /// Everything recorded inside `folder`, at any depth, in byte order.
     pub fn below<'a>(&'a self, folder: &str) -> impl Iterator<Item = (&'a str, &'a Node)> + use<'a> {
-        let start = path::child(folder, "");
-        // `0` is the character after `/`.
-        let end = format!("{}0", &start[..start.len() - 1]);
-        let range = self.entries.range((Bound::Excluded(start), Bound::Excluded(end)));
-        range.map(|(path, entry)| (path.as_str(), &entry.node))
+        self.entries.below(folder).map(|(path, entry)| (path, &entry.node))
     }
 
     /// The files known at `path` or inside it.
@@ -209,7 +200,7 @@ impl Vfs {
             // Naming a file changes nothing, so a rollback keeps the gap, and a later run shares it.
             let undone = self.undo.contains_key(path);
             let entry = Entry { node: Node::File(file), since: self.clock };
-            if undone { self.put(path, entry.node) } else { drop(self.entries.insert(path.into(), entry)) }
+            if undone { self.put(path, entry.node) } else { drop(self.entries.set(path, Some(entry))) }
         }
         let Node::File(file) = &mut self.entries.get_mut(path)?.node else { return None };
         file.text = file.text.resolved();
@@ -217,8 +208,11 @@ impl Vfs {
     }
 
     pub(crate) fn put(&mut self, path: &str, node: Node) {
-        self.has_links |= matches!(node, Node::Link(_));
-        let old = self.entries.insert(path.into(), Entry { node, since: self.clock });
+        self.put_entry(path, Some(Entry { node, since: self.clock }));
+    }
+
+    fn put_entry(&mut self, path: &str, entry: Option<Entry>) {
+        let old = self.entries.set(path, entry);
         if !self.undo.contains_key(path) {
             self.undo.insert(path.into(), old);
         }
@@ -386,11 +380,12 @@ impl Vfs {
     }
 
     pub(crate) fn relocate(&mut self, new_path: &dyn Fn(&str) -> Option<String>) {
-        let moving: Vec<_> = self.entries.extract_if(.., |path, _| new_path(path).is_some()).collect();
-        for (path, entry) in moving.into_iter().filter_map(|(old, entry)| Some((new_path(&old)?, entry))) {
+        let paths: Vec<_> = self.below("/").filter_map(|(old, _)| Some((old.to_owned(), new_path(old)?))).collect();
+        let moving: Vec<_> = paths.into_iter().map(|(old, new)| (new, self.entries.set(&old, None))).collect();
+        for (path, entry) in moving {
             self.make_parents(&path);
             self.stir(&path);
-            self.entries.insert(path, entry);
+            self.entries.set(&path, entry);
         }
         self.commit();
     }
@@ -411,6 +406,12 @@ impl Vfs {
 
     pub(crate) fn has_written_within(&self, folder: &str) -> bool {
         self.written.iter().any(|written| path::is_within(written, folder))
+    }
+
+    /// Whether a file is among the changes since the last commit.
+    pub(crate) fn has_touched_files(&self) -> bool {
+        let was_file = |old: &Option<Entry>| matches!(old, Some(Entry { node: Node::File(_), .. }));
+        self.undo.iter().any(|(path, old)| was_file(old) || self.file(path).is_some())
     }
 
     /// What has changed since the last commit.
@@ -441,10 +442,7 @@ impl Vfs {
     /// Goes back to the last commit.
     pub(crate) fn roll_back(&mut self) {
         for (path, old) in std::mem::take(&mut self.undo) {
-            match old {
-                Some(entry) => self.entries.insert(path, entry),
-                None => self.entries.remove(&path),
-            };
+            self.entries.set(&path, old);
         }
         for (folder, old) in self.stirred_undo.drain(..).rev() {
             self.stirred.insert(folder, old.unwrap_or(0));
@@ -453,28 +451,25 @@ impl Vfs {
         self.events.clear();
     }
 
-    /// A point within the current step to come back to.
+    /// A point within the current step to come back to, even after a rollback.
     pub(crate) fn savepoint(&self) -> Savepoint {
         let entries = self.undo.keys().map(|path| (path.clone(), self.entries.get(path).cloned())).collect();
-        Savepoint { entries, written: self.written.clone(), events: self.events.len() }
+        let when = |place: &String| self.stirred.get(place).copied().unwrap_or(0);
+        let stirred = self.stirred_undo.iter().map(|(place, _)| (place.clone(), when(place))).collect();
+        Savepoint { entries, stirred, written: self.written.clone(), events: self.events.clone() }
     }
 
     pub(crate) fn restore(&mut self, savepoint: &Savepoint) {
-        self.undo.retain(|path, committed| {
-            let saved = savepoint.entries.get(path);
-            match saved.unwrap_or(committed) {
-                Some(entry) => self.entries.insert(path.clone(), entry.clone()),
-                None => self.entries.remove(path),
-            };
-            saved.is_some()
-        });
-        self.written.clone_from(&savepoint.written);
-        self.events.truncate(savepoint.events);
+        self.roll_back();
+        savepoint.entries.iter().for_each(|(path, entry)| self.put_entry(path, entry.clone()));
+        savepoint.stirred.iter().for_each(|(place, when)| self.stir_at(place, *when));
+        (self.written, self.events) = (savepoint.written.clone(), savepoint.events.clone());
     }
 }
 
 pub(crate) struct Savepoint {
-    entries: BTreeMap<String, Option<Entry>>,
+    entries: Vec<(String, Option<Entry>)>,
+    stirred: Vec<(String, u64)>,
     written: BTreeSet<String>,
-    events: usize,
+    events: Vec<Event>,
 }

@@ -17,6 +17,10 @@ pub fn decode_utf16(bytes: &[u8]) -> Option<String> {
     bytes.starts_with(b"\xff\xfe").then(|| String::from_utf16_lossy(&units()))
 }
 
+fn has_replacement(bytes: &[u8]) -> bool {
+    memchr::memchr_iter(0xef, bytes).any(|at| bytes[at..].starts_with("\u{fffd}".as_bytes()))
+}
+
 /// What a printout hides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fidelity {
@@ -77,7 +81,7 @@ impl Vfs {
             let remark =
                 "rests on a printout, which cannot show CRLF, a byte-order mark or blank space at the very ends";
             text.taint.add(self.doubt(DoubtKind::Remark, remark));
-            if printout.window.lines.contains_str("\u{fffd}") {
+            if has_replacement(&printout.window.lines) {
                 text.taint.add(self.doubt(DoubtKind::Unsure, "the printout replaced bytes that are not UTF-8"));
             }
         }
@@ -121,11 +125,10 @@ impl Vfs {
                 self.contradict(path);
             }
         }
-        let shown = self.shown_text(printout);
         if window.is_whole() && printout.fidelity != Fidelity::Untabbed {
             let shows_more = |bytes: &Bytes| window.lines.contains_str("\r\n") && !bytes.contains_str("\r\n");
             let kept = known.filter(|bytes| verdict == Verdict::Agrees && !shows_more(bytes));
-            let text = kept.map_or(shown, |bytes| self.confirmed(&file, bytes, printout));
+            let text = kept.map_or_else(|| self.shown_text(printout), |bytes| self.confirmed(&file, bytes, printout));
             file = File {
                 executable: file.executable,
                 volatile: file.volatile.clone(),
@@ -235,11 +238,9 @@ impl Vfs {
 
     /// Takes back all that the current step did to `path`.
     pub(crate) fn withdraw(&mut self, path: &str) {
-        match self.undo.remove(path) {
-            Some(Some(entry)) => self.entries.insert(path.into(), entry),
-            Some(None) => self.entries.remove(path),
-            None => None,
-        };
+        if let Some(committed) = self.undo.remove(path) {
+            self.entries.set(path, committed);
+        }
         self.written.remove(path);
         self.events.retain(|event| !matches!(event, Event::Destroyed { path: destroyed, .. } if destroyed == path));
     }
