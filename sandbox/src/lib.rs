@@ -66,6 +66,7 @@ pub const NOT_RUN: &str = "other programs never run";
 pub struct Sandbox {
     /// The files.
     pub vfs: Vfs,
+    id: script::SandboxId,
     git: git::Repositories,
     /// Names that earlier commands used as their own variables, and so are not the environment's.
     own_variables: foldhash::HashSet<String>,

@@ -25,18 +25,21 @@ pub(crate) fn absolute(folder: &str, path: &str) -> String {
 /// `path` as seen from `folder`, with `.` and `..` taken by their spelling.
 pub fn join(folder: &str, path: &str) -> String {
     let full = absolute(folder, path);
-    if !full.as_bytes().windows(2).any(|pair| matches!(pair, b"/." | b"//")) && !full.ends_with('/') {
+    // Without an early exit, the compiler checks many bytes at once. `.` and `/` differ only in their last bit.
+    let pairs = full.as_bytes().iter().zip(full.as_bytes().get(1..).unwrap_or_default());
+    let has_odd_part = pairs.fold(false, |found, (&byte, &next)| found | (byte == b'/') & (next | 1 == b'/'));
+    if !has_odd_part && !full.ends_with('/') {
         return full;
     }
-    let mut parts = Vec::new();
-    for part in full.split('/').filter(|part| !matches!(*part, "" | ".")) {
+    let mut joined = String::with_capacity(full.len());
+    for part in full.split(['/']).filter(|part| !matches!(*part, "" | ".")) {
         if part == ".." {
-            parts.pop();
+            joined.truncate(joined.rfind('/').unwrap_or(0));
         } else {
-            parts.push(part);
+            joined.extend(["/", part]);
         }
     }
-    format!("/{}", parts.join("/"))
+    if joined.is_empty() { "/".into() } else { joined }
 }
 
 /// Like [`join`], in the one spelling that the filesystem stores.

@@ -1,5 +1,6 @@
 //! The second pass: decodes one step.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -63,22 +64,32 @@ struct Outcome<'a> {
     bytes: &'a [u8],
     entry: &'a Entry,
     details: Option<Details<'a>>,
+    /// What the model was shown, which is decoded only where there are no details.
+    shown: Option<String>,
 }
 
 impl<'a> Outcome<'a> {
-    fn new(bytes: &'a [u8], entry: &'a Entry) -> Outcome<'a> {
+    /// `None` if the record is torn.
+    fn new(bytes: &'a [u8], entry: &'a Entry) -> Option<Outcome<'a>> {
         let is_shared = || finder!("\"tool_use_id\"").find_iter(bytes).count() > 1 && !entry.is_nested;
         let value = value_of(finder!("\"toolUseResult\""), bytes)
             .filter(|value| value.starts_with(b"{") && !entry.failed && !is_shared());
-        Outcome { bytes, entry, details: value.and_then(leading) }
+        let mut outcome = Outcome { bytes, entry, details: value.and_then(leading), shown: None };
+        if outcome.details.is_none() {
+            outcome.shown = outcome.text_in(Record::parse(bytes)?);
+        }
+        Some(outcome)
     }
 
-    /// What the model was shown.
-    fn text(&self) -> Option<String> {
-        let mut record = Record::parse(self.bytes)?;
+    fn text_in(&self, mut record: Record) -> Option<String> {
         record.unnest();
         let block = record.blocks().iter().find(|block| key_of(&block.tool_use_id) == self.entry.key)?;
         Some(decode::<Content>(block.content).map(Content::into_text).unwrap_or_default())
+    }
+
+    /// What the model was shown.
+    fn text(&self) -> Option<Cow<'_, str>> {
+        self.shown.as_deref().map(Cow::from).or_else(|| self.text_in(Record::parse(self.bytes)?).map(Cow::from))
     }
 
     fn before(&mut self) -> Before {
@@ -150,7 +161,7 @@ impl Loader {
         };
         buffer.resize(span.length as usize, 0);
         read_at(&open[at].1, span.offset, buffer)?;
-        if let std::borrow::Cow::Owned(original) = source.remaps.original(span.offset, buffer) {
+        if let Cow::Owned(original) = source.remaps.original(span.offset, buffer) {
             *buffer = original;
         }
         Ok(())
@@ -176,12 +187,9 @@ impl Loader {
             return None;
         };
         let nested_agent = record.unnest().or(record.is_sidechain.then(|| "inline".into()));
-        let mut outcome = entry.result.map(|_| Outcome::new(&self.result, entry));
-        if let Some(span) = entry.result.filter(|_| {
-            outcome.as_ref().is_some_and(|outcome| outcome.details.is_none() && Record::parse(outcome.bytes).is_none())
-        }) {
+        let mut outcome = entry.result.and_then(|_| Outcome::new(&self.result, entry));
+        if let Some(span) = entry.result.filter(|_| outcome.is_none()) {
             self.damage.push(damage(span, "a torn record, which was skipped".into()));
-            outcome = None;
         }
         let block = record.blocks().iter().find(|block| key_of(&block.id) == entry.key);
         let answered = || record.blocks().iter().map(|block| &*block.tool_use_id).find(|id| key_of(id) == entry.key);
@@ -467,7 +475,7 @@ fn shell_result(outcome: Outcome, command: &str, folder: &str, source: &Source, 
                 Some(_) => set_output(&mut recorded, rest),
                 None if printed::is_refusal(&text) || version >= [2, 0, 37] && !was_stopped => return None,
                 // Early clients put stderr before stdout.
-                None => recorded.output = text.clone().into(),
+                None => recorded.output = text.to_string().into(),
             }
             recorded.exit = if was_stopped { Exit::Unknown } else { Exit::Failed };
             recorded.is_complete &= !was_stopped;

@@ -216,8 +216,14 @@ fn python_does_not_outlive_its_limits() {
     {
         let source = format!("import posix\nprint(posix.getpid(), flush=True)\nopen('started', 'w')\n{endless}");
         let settings = r#"{"folder":"/","file":null,"mode":"","arguments":[""],"environment":{}}"#.into();
-        let script =
-            Script { program: Program::Python, source: source.into(), folder: "/".into(), settings, is_variant: false };
+        let script = Script {
+            program: Program::Python,
+            sandbox: Default::default(),
+            source: source.into(),
+            folder: "/".into(),
+            settings,
+            is_variant: false,
+        };
         let mut id = String::new();
         let ending = jail(Duration::from_secs(2)).converse(&script, &mut |message| match &*message.verb {
             "create" => Next::Reply(Message { verb: "ok".into(), ..Message::default() }),
@@ -235,6 +241,36 @@ fn python_does_not_outlive_its_limits() {
         };
         assert!((0..3000).any(has_ended), "{endless}");
     }
+}
+
+#[test]
+#[ignore = "needs Landlock"]
+fn a_script_leaves_nothing_behind_for_the_next() {
+    let mut session = Session::new("a", KILN);
+    session.write("lib/helper.py", "NAME = 'first'\n");
+    let meddlers = [
+        "import json; json.dumps = lambda value: 'meddled'",
+        "import json; setattr(json, 'dumps', repr)",
+        "import os, sys; os.chdir('lib'); os.environ['LEFT'] = '1'; sys.path.append('left'); left = 1",
+        "import sys; sys.path.insert(0, 'lib'); import helper",
+        "import sys; sys.setrecursionlimit(50)",
+    ];
+    let probe = "import json, os, sys\ndef down(n): return n and down(n - 1)\ndown(200)\n\
+        open(sys.argv[1], 'w').write(json.dumps(['left' in dir(), 'left' in sys.path, list(os.environ).count('LEFT')]))";
+    for (number, meddler) in meddlers.iter().enumerate() {
+        session.bash(&python(&format!("open('touched', 'w').close()\n{meddler}")), "");
+        session.bash(&format!("python3 - out{number} <<'EOF'\n{probe}\nEOF"), "");
+    }
+    session.write("lib/helper.py", "NAME = 'second'\n");
+    session.bash(
+        &python("import sys; sys.path.insert(0, 'lib'); import helper; open('name', 'w').write(helper.NAME)"),
+        "",
+    );
+    let (_home, recovered) = session.recover(&[]);
+    for number in 0..meddlers.len() {
+        recovered.assert_file(&format!("out{number}"), "replayed-unverified", "[false, false, 0]");
+    }
+    recovered.assert_file("name", "replayed-unverified", "second");
 }
 
 #[test]

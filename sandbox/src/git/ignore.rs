@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
+
 use crate::shell::Pattern;
 use crate::{Text, Vfs, path};
 
@@ -12,6 +14,8 @@ static OFTEN_IGNORED: LazyLock<Vec<Rule>> =
 
 struct Rule {
     pattern: Pattern,
+    /// Text that every match holds, which is quicker to look for.
+    clue: Finder<'static>,
     is_anchored: bool,
     ignores: bool,
 }
@@ -20,18 +24,19 @@ fn rules(text: &str) -> Vec<Rule> {
     let rule = |line: &str| {
         let source = line.trim_start_matches('!').trim_end_matches('/').trim_start_matches("**/");
         let pattern = Pattern::new(source.trim_start_matches('/'))?;
-        Some(Rule { pattern, is_anchored: source.contains('/'), ignores: !line.starts_with('!') })
+        let literals = source.split(['[', '\\']).take(1).flat_map(|start| start.split(['*', '?', '/']));
+        let clue = Finder::new(literals.max_by_key(|literal| literal.len())?).into_owned();
+        Some(Rule { pattern, clue, is_anchored: source.contains('/'), ignores: !line.starts_with('!') })
     };
     text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).filter_map(rule).collect()
 }
 
 /// What the last rule that matches says.
 fn verdict(rules: &[Rule], relative: &str) -> Option<bool> {
-    let names: Vec<&str> = relative.split('/').collect();
-    let places: Vec<&str> = std::iter::once(relative).chain(path::ancestors(relative)).collect();
     let matches = |rule: &&Rule| {
-        let candidates = if rule.is_anchored { &places } else { &names };
-        candidates.iter().any(|candidate| rule.pattern.matches(candidate))
+        let mut places = std::iter::once(relative).chain(path::ancestors(relative));
+        rule.clue.find(relative.as_bytes()).is_some()
+            && places.any(|place| rule.pattern.matches(if rule.is_anchored { place } else { path::name(place) }))
     };
     rules.iter().rfind(matches).map(|rule| rule.ignores)
 }

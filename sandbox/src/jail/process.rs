@@ -18,7 +18,7 @@ use tempfile::NamedTempFile;
 use super::Settings;
 use super::launch::{Policy, Stage};
 use super::locate::{Installed, locate};
-use crate::script::{Filter, Message, Next, Program, Runner, Script};
+use crate::script::{Filter, Message, Next, Program, Runner, SandboxId, Script};
 use crate::vfs::MAX_FILE_BYTES;
 
 const PYTHON_SHIM: &str = include_str!("shim.py");
@@ -33,7 +33,7 @@ pub struct Jail {
     canary: OnceLock<Result<NamedTempFile, String>>,
     /// Why there is no sandbox, once that has been found.
     unavailable: OnceLock<String>,
-    /// Idle Python servers, which fork for each script. One dies with the thread that started it.
+    /// Idle Python processes. One dies with the thread that started it.
     servers: Mutex<Vec<(ThreadId, bool, Process)>>,
     python_cannot_serve: AtomicBool,
 }
@@ -78,6 +78,8 @@ struct Process {
     is_confined: bool,
     is_server: bool,
     scripts_run: usize,
+    /// Whose script it has run. Only that sandbox's next script may share the interpreter.
+    used_by: Option<SandboxId>,
 }
 
 impl Process {
@@ -175,18 +177,25 @@ impl Jail {
             is_confined: policy.stage != Stage::Unconfined,
             is_server: policy.may_fork,
             scripts_run: 0,
+            used_by: None,
         })
     }
 
-    fn python(&self, is_variant: bool) -> Result<Process, String> {
+    fn idle_python(&self, script: &Script) -> Option<Process> {
         let mut servers = self.servers.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(at) = servers
-            .iter()
-            .position(|(thread, variant, _)| *thread == std::thread::current().id() && *variant == is_variant)
-        {
-            return Ok(servers.swap_remove(at).2);
-        }
+        let own = (std::thread::current().id(), script.is_variant);
+        let at = servers.iter().position(|(thread, is_variant, _)| (*thread, *is_variant) == own)?;
+        let mut process = servers.swap_remove(at).2;
         drop(servers);
+        process.channel.get_mut().deadline = Instant::now() + self.settings.time_limit;
+        if process.used_by.is_some_and(|sandbox| sandbox != script.sandbox) {
+            process.send(&Message::new("retire", "", "")).ok()?;
+            process.receive().ok().filter(|message| message.verb == "ended")?;
+        }
+        Some(process)
+    }
+
+    fn python(&self, is_variant: bool) -> Result<Process, String> {
         let environment =
             [("PYTHONHASHSEED", if is_variant { "1" } else { "0" }), ("PYTHONUTF8", "1"), ("LC_ALL", "C")];
         #[cfg(target_os = "linux")]
@@ -206,7 +215,7 @@ impl Jail {
 impl Runner for Jail {
     fn converse(&self, script: &Script, answer: &mut dyn FnMut(Message) -> Next) -> Result<(), String> {
         let mut process = match script.program {
-            Program::Python => self.python(script.is_variant)?,
+            Program::Python => self.idle_python(script).map_or_else(|| self.python(script.is_variant), Ok)?,
             _ => self.start(
                 Program::Node,
                 &["--experimental-vm-modules", "-e", NODE_SHIM],
@@ -233,10 +242,12 @@ impl Runner for Jail {
             }
         }
         process.scripts_run += 1;
-        if process.is_server
+        if script.program == Program::Python
             && process.scripts_run < SCRIPTS_PER_SERVER
-            && process.receive().is_ok_and(|message| message.verb == "ended")
+            && let Ok(Message { verb, .. }) = process.receive()
+            && (verb == "ready" || verb == "ended" && process.is_server)
         {
+            process.used_by = (verb == "ready").then_some(script.sandbox);
             self.servers.lock().unwrap_or_else(PoisonError::into_inner).push((
                 std::thread::current().id(),
                 script.is_variant,

@@ -1,7 +1,8 @@
-"""Runs one script with its file access turned into requests on stdin and stdout.
+"""Runs scripts with their file access turned into requests on stdin and stdout.
 
 The kernel's sandbox is the boundary. This file only makes the script behave as it did. With an argument, a
-seccomp filter in hex, it is a server that forks for each script.
+seccomp filter in hex, it is a server that forks for each script. A script that leaves no trace in the interpreter
+passes its process on to the next.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import errno
 import gc
 import io
 import json
+import opcode
 import os
 import re  # noqa: F401  Loaded once for all scripts.
 import stat
@@ -22,17 +24,20 @@ from functools import partial
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
+    from types import CodeType
     from typing import Any, NoReturn
 
     Function = Callable[..., Any]
 
-real_write, real_exit = os.write, os._exit
+real_write, real_exit, processor_time = os.write, os._exit, time.process_time
 requests = _io.BufferedReader(_io.FileIO(0, closefd=False))
 library = os.path.dirname(os.__file__)
 ModuleSpec = type(os.__spec__)
 outbox: list[bytes] = []
 folder = "/"
 handles: dict[int, Handle] = {}
+# The modules that the script itself asked for.
+imported: set[str] = set()
 # Answers about names hold until the script changes something.
 remembered: dict[tuple[str, str], tuple[str, str, bytes]] = {}
 
@@ -452,6 +457,8 @@ OUT_OF_REACH = ("subprocess.", "os.system", "os.exec", "os.fork", "os.posix_spaw
 def adjusting_import(original: Function) -> Function:
     def call(*arguments: Any, **named: Any) -> Any:
         sent = len(outbox)
+        if not sys._getframe(1).f_code.co_filename.startswith((library, "<frozen")):
+            imported.add(arguments[0].partition(".")[0])
         try:
             return original(*arguments, **named)
         finally:
@@ -506,24 +513,42 @@ def audit_unconfined(event: str, arguments: Any) -> None:
         leave("refuse", f"without a sandbox, a script is not run if it uses `{event}`")
 
 
-def run(settings: dict[str, Any], source: bytes) -> NoReturn:
+PLAIN_MODULES = {"re", "json", "os", "sys", "io", "pathlib", "glob", "shutil", "textwrap", "collections", "itertools"}
+PLAIN_NAMES = {"argv", "exit", "stdin", "stdout", "stderr", "path", "flags", "version", "_", "__name__", "__file__"}
+REACHING_NAMES = {*dir(sys), "setattr", "delattr", "getattr", "vars", "globals", "locals", "exec", "eval", "umask"}
+ATTRIBUTE_CHANGES = opcode.opmap["STORE_ATTR"], opcode.opmap["DELETE_ATTR"]
+
+
+def is_plain(code: CodeType) -> bool:
+    """Whether it changes no object's attribute, and does not reach into the interpreter."""
+    return (
+        not any(change in code.co_code[::2] for change in ATTRIBUTE_CHANGES)
+        and not any(name in REACHING_NAMES or name.startswith("_") for name in set(code.co_names) - PLAIN_NAMES)
+        and all(is_plain(inner) for inner in code.co_consts if isinstance(inner, type(code)))
+    )
+
+
+def run(settings: dict[str, Any], source: bytes) -> bool:
+    """Says whether the process is as good as new."""
     global folder
+    search_path, is_reusable = sys.path[:], False
+    imported.clear()
+    remembered.clear()
     folder, file, module = settings["folder"], settings["file"], settings["mode"]
     vars(os).update(environ=Environment(settings["environment"]))
     sys.argv = settings["arguments"]
     sys.path.insert(0, os.path.dirname(file) if file and not module else "")
     sys.stdin = io.TextIOWrapper(io.BufferedReader(Standard("stdin")), newline="\n")
     sys.stdout, sys.stderr = output = [io.TextIOWrapper(io.BufferedWriter(Standard(v))) for v in ("print", "warn")]
-    sys.meta_path.append(LocalModules())
-    vars(builtins).update(__import__=adjusting_import(__import__))
     main = sys.modules["__main__"] = type(sys)("__main__")
     if file:
         main.__file__ = file
         main.__package__ = module if file.endswith("/__main__.py") else module.rpartition(".")[0]
     code, error = 0, ""
-    sys.addaudithook(audit)
     try:
-        exec(compile(source, file or "<script>", "exec", dont_inherit=True), vars(main))  # noqa: S102
+        program = compile(source, file or "<script>", "exec", dont_inherit=True)
+        is_reusable = is_plain(program)
+        exec(program, vars(main))  # noqa: S102
     except SystemExit as stop:
         code = stop.code & 255 if isinstance(stop.code, int) else int(stop.code is not None)
         if not isinstance(stop.code, int) and stop.code is not None:
@@ -541,11 +566,14 @@ def run(settings: dict[str, Any], source: bytes) -> NoReturn:
     for stream in output:
         if not stream.closed:
             stream.flush()
-    leave("exit", error, b"%d" % code)
+    post("exit", error, b"%d" % code)
+    sys.path[:] = search_path
+    # What it has used counts toward the next script's limit.
+    return is_reusable and imported <= PLAIN_MODULES and not handles and not error and processor_time() < 1
 
 
 def serve(child_filter: bytes) -> tuple[str, str, bytes]:
-    """Returns in a new child for each script, once that child can neither fork nor start a program."""
+    """Returns in a new child each time that one has ended, once it can neither fork nor start a program."""
     import ctypes
     import struct
 
@@ -575,7 +603,14 @@ def start() -> NoReturn:
     verb, settings, source = serve(bytes.fromhex(sys.argv[1])) if sys.argv[1:] else receive()
     if verb == "run-unconfined":
         sys.addaudithook(audit_unconfined)
-    run(json.loads(settings), source)
+    sys.meta_path.append(LocalModules())
+    vars(builtins).update(__import__=adjusting_import(__import__))
+    sys.addaudithook(audit)
+    while verb != "retire" and run(json.loads(settings), source):
+        post("ready")
+        verb, settings, source = receive()
+    flush()
+    real_exit(0)
 
 
 start()

@@ -1,5 +1,7 @@
 //! The one table of well-known programs: which only read, and which rewrite files, with their reach.
 
+use std::sync::LazyLock;
+
 use crate::path;
 
 /// What a program may do to files.
@@ -106,6 +108,11 @@ pub(crate) fn is_in(list: &str, name: &str) -> bool {
     let is_word =
         |at: usize| is_edge(list[..at].last()) && is_edge(list.get(at + name.len())) && list[at..].starts_with(name);
     name.first().is_some_and(|first| memchr::memchr_iter(*first, list).any(is_word)) && !name.contains(&b' ')
+}
+
+fn is_reader(name: &str) -> bool {
+    static NAMES: LazyLock<foldhash::HashSet<&str>> = LazyLock::new(|| READERS.split_ascii_whitespace().collect());
+    NAMES.contains(name)
 }
 
 /// Whether the name or the text of a task says that it rewrites files.
@@ -268,7 +275,7 @@ pub(super) fn effect(name: &str, arguments: &[String]) -> Effect {
     }
     let (program, arguments, is_script) = unwrap(name, arguments);
     let name = path::name(program).split('@').next().unwrap_or(program);
-    let has = |words: &str| arguments.iter().any(|word| is_in(words, word));
+    let has = |words: &str| arguments.iter().any(|word| word.len() < 24 && is_in(words, word));
     let names = operands(arguments);
     let looks_like_path = |word: &String| word.contains(['/', '.']) || !crate::text::is_known(word);
     let named_or_here = |names: Vec<String>| if names.iter().any(looks_like_path) { names } else { vec![".".into()] };
@@ -309,7 +316,7 @@ pub(super) fn effect(name: &str, arguments: &[String]) -> Effect {
         Some(effect) if !is_script => effect,
         _ if name == "git" && names.first().is_none_or(|verb| crate::git::only_reads(verb)) => Effect::Reads,
         _ if name == "git" => everything_in(vec![".".into()]),
-        _ if is_in(READERS, name) && (!is_script || program.contains("bin/")) => Effect::Reads,
+        _ if is_reader(name) && (!is_script || program.contains("bin/")) => Effect::Reads,
         _ if is_in(BUILDERS, name) => Effect::Adds,
         // A formatter or generator that is told of no file takes the whole folder.
         _ if sounds_rewriting(name) && !program.contains([' ', '\n']) && !names.iter().any(looks_like_path) => {

@@ -140,8 +140,14 @@ fn start(shell: &mut Shell, mut invocation: Invocation) -> Flow {
         "folder": folder, "file": invocation.file, "mode": invocation.mode, "arguments": invocation.arguments, "environment": shell.environment(),
     });
     let source = Bytes::from(invocation.source.clone());
-    let script =
-        Script { program: invocation.program, source, folder, settings: settings.to_string(), is_variant: false };
+    let script = Script {
+        program: invocation.program,
+        sandbox: shell.sandbox.id,
+        source,
+        folder,
+        settings: settings.to_string(),
+        is_variant: false,
+    };
     let (savepoint, taint) = (shell.sandbox.vfs.savepoint(), shell.frame.taint.clone());
     let mut run = shell.converse(&script, &stdin);
     let may_use_sets = targets::may_use_sets(&invocation.source);

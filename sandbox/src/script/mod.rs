@@ -7,6 +7,7 @@ mod targets;
 
 use std::cell::{Cell, RefCell};
 use std::io::{self, BufRead, Read, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
 
@@ -64,11 +65,24 @@ impl Message {
     }
 }
 
+/// Tells one [`crate::Sandbox`] from all others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SandboxId(usize);
+
+impl Default for SandboxId {
+    fn default() -> SandboxId {
+        static NEXT: AtomicUsize = AtomicUsize::new(0);
+        SandboxId(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
 /// A script for an interpreter.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Script {
     /// Python or node.
     pub program: Program,
+    /// Whose files it works on.
+    pub sandbox: SandboxId,
     /// Its text.
     pub source: Bytes,
     /// The folder that it runs in.

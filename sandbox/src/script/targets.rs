@@ -19,7 +19,9 @@ fn first_group<'a>(found: &regex::bytes::Captures<'a>) -> &'a str {
 
 /// Whether a script may change a file. Most only print, and are never run.
 pub(super) fn may_write(source: &str) -> bool {
-    writing().is_match(source.as_bytes())
+    let is_in_memory =
+        |at: usize| bytes_regex!(r"(?-u)fileobj=\w+, ?mode$").is_match(&source.as_bytes()[at.saturating_sub(80)..at]);
+    writing().find_iter(source.as_bytes()).any(|found| !is_in_memory(found.start()))
 }
 
 /// Whether a script finds its files by searching.
