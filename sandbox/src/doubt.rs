@@ -15,6 +15,8 @@ pub enum DoubtKind {
     Unlisted,
     /// The order of the lines depends on the filesystem or the locale.
     Unordered,
+    /// It is the right JSON, but may have been laid out differently.
+    Reformatted,
     /// Dormant until refuted: nobody changed a source file unseen.
     Unchanged,
     /// Dormant until refuted: a likely fact that the record does not state.

@@ -408,17 +408,22 @@ fn shown_file(file: ReadFile) -> Option<Shown> {
 
 /// Older clients quote some commands again before they run them, and get that wrong.
 fn requoting(command: &str, version: [u32; 3]) -> Option<&'static str> {
-    let is_piped = command.contains('|') && !command.contains("$(") && !command.contains('`');
+    if version >= [2, 1, 100] {
+        return None;
+    }
+    let (unquoted, bang) = (
+        lazy_regex::regex!(r#"'[^']*'|(\\.|"(?:[^"\\]|\\.)*")|\|\|"#).replace_all(command, "$1"),
+        command.replace(" ! -", "").contains('!'),
+    );
+    let is_piped = unquoted.contains('|') && !command.contains("$(") && !command.contains('`');
     let loses_variables = version < [2, 1, 0]
         && is_piped
-        && command
+        && unquoted
             .as_bytes()
             .windows(2)
             .any(|pair| pair[0] == b'$' && (pair[1].is_ascii_alphabetic() || pair[1] == b'{'));
-    let escapes_bangs = version < [2, 1, 100]
-        && command.contains('!')
-        && (is_piped || command.contains('\''))
-        && (version < [2, 1, 0] || !command.contains('\n'));
+    let escapes_bangs =
+        bang && (is_piped || command.contains('\'')) && (version < [2, 1, 0] || !command.contains('\n'));
     ((loses_variables || escapes_bangs) && !command.contains("<<"))
         .then_some("this version of the client garbles `!` and `$` in some commands")
 }

@@ -99,7 +99,7 @@ pub(super) fn grep(shell: &mut Shell, arguments: &[String]) -> Flow {
     Ok(())
 }
 
-fn print_unknown(shell: &mut Shell, options: &Options, shows_names: bool) -> Flow {
+pub(super) fn print_unknown(shell: &mut Shell, options: &Options, shows_names: bool) -> Flow {
     shell.frame.exit = Exit::Unknown;
     let line = if shows_names {
         lazy_regex::bytes_regex!(r"(?-u)^(?:[^\s:]+[:-]\d+[:-]|--\n)")

@@ -2,14 +2,23 @@
 
 use super::{Options, unlines};
 use crate::doubt::DoubtKind;
+use crate::path;
 use crate::record::Exit;
-use crate::shell::{Chunk, Flow, Shape, Shell, Stop, View, depends_on_locale};
+use crate::shell::{Chunk, Flow, Shape, Shell, Stop, Stream, View, depends_on_locale};
 use crate::text::Text;
 
 pub(super) fn ls(shell: &mut Shell, arguments: &[String]) -> Flow {
-    let options = Options::parse(arguments, "1 a|all A|almost-all d l h r")?;
+    let options = Options::parse(arguments, "1 a|all A|almost-all d l h r R")?;
+    if options.has("R") && shell.state.streams[1].is_wanted() {
+        return Err(Stop::Unknown);
+    }
     let mut names = if options.operands.is_empty() { vec![".".into()] } else { shell.listed(&options.operands) };
-    let has_titles = names.len() > 1;
+    let has_titles = names.len() > 1 || options.has("R");
+    if has_titles && !options.has("d") && is_shown_by_titles(shell, &options, &names)? {
+        return Ok(());
+    } else if options.has("R") {
+        return Err(Stop::Unknown);
+    }
     let in_order = |shell: &mut Shell, names: &mut Vec<String>| {
         names.sort();
         if depends_on_locale(names) && !shell.has_byte_order() {
@@ -55,7 +64,32 @@ pub(super) fn ls(shell: &mut Shell, arguments: &[String]) -> Flow {
         long: options.has("l"),
     });
     let text = if is_open { Text::unknown() } else { Text::known(bstr::join("\n", sections)) };
-    let long = Shape::Each(lazy_regex::bytes_regex!(r"(?-u)^(?:total \d|[-dlcbps][-rwxsStT]{9}[ @+.])"));
-    let shape = if options.has("l") { long } else { Shape::Names };
-    shell.emit_chunk(Chunk { shape: (!has_titles && !options.has("r")).then_some(shape), ..Chunk::viewing(text, view) })
+    let is_one_list = !has_titles || options.has("l") && folders.is_empty();
+    shell.emit_chunk(Chunk { shape: shape_of(&options).filter(|_| is_one_list), ..Chunk::viewing(text, view) })
+}
+
+fn shape_of(options: &Options) -> Option<Shape> {
+    if options.has("l") { Some(Shape::long_listing()) } else { (!options.has("r")).then_some(Shape::Names) }
+}
+
+/// Where the record has a title for each operand, prints each folder as evidence of its own.
+fn is_shown_by_titles(shell: &mut Shell, options: &Options, names: &[String]) -> Flow<bool> {
+    let is_asked =
+        |title: &&str| names.iter().any(|name| name == title || options.has("R") && path::is_within(title, name));
+    let lines =
+        super::lines(&shell.command.recorded.output).filter_map(|line| str::from_utf8(line.strip_suffix(b":")?).ok());
+    let titles: Vec<&str> = lines.filter(is_asked).collect();
+    let is_alone =
+        shell.command.source.matches("ls ").count() == 1 && matches!(shell.state.streams[1], Stream::Terminal);
+    if !is_alone || titles.len() > 100 || !names.iter().all(|name| titles.contains(&name.as_str())) {
+        return Ok(false);
+    }
+    for (number, title) in titles.into_iter().enumerate() {
+        let (folder, hidden) = (shell.path(title).ok_or(Stop::Unknown)?, options.has("a") || options.has("A"));
+        shell.print(format!("{}{title}:\n", if number > 0 { "\n" } else { "" }))?;
+        let view =
+            View::Listing { is_pristine: shell.is_pristine_within(&folder), folder, hidden, long: options.has("l") };
+        shell.emit_chunk(Chunk { shape: shape_of(options), ..Chunk::viewing(Text::unknown(), Some(view)) })?;
+    }
+    Ok(true)
 }

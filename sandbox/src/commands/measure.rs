@@ -29,6 +29,12 @@ pub(super) fn wc(shell: &mut Shell, arguments: &[String]) -> Flow {
     {
         return shell.emit(Text::lines(inputs.len() + usize::from(names.len() > 1)));
     }
+    if inputs.iter().any(|input| input.bytes().is_err())
+        && !names.is_empty()
+        && shell.complaints().by("wc").next().is_none()
+    {
+        return shell.emit_chunk(Chunk::shaped(crate::shell::Shape::Counts));
+    }
     if inputs.len() <= 1 {
         shell.frame.taint.retain(|doubt| doubt.kind() != DoubtKind::Unordered);
     }
@@ -74,6 +80,7 @@ pub(super) fn wc(shell: &mut Shell, arguments: &[String]) -> Flow {
         shell.emit_chunk(Chunk {
             is_derived: index == inputs.len(),
             is_per_file: index < inputs.len(),
+            shape: shell.frame.unlisted.as_ref().map(|_| crate::shell::Shape::Counts),
             ..Chunk::new(Text::known(line.trim_start().to_owned()).tainted(taint))
         })?;
     }

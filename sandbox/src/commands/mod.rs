@@ -2,6 +2,7 @@
 
 mod builtins;
 mod columns;
+mod convert;
 pub(crate) mod copy;
 mod declare;
 pub(crate) mod escapes;
@@ -15,6 +16,7 @@ mod options;
 pub(crate) mod patch;
 pub(crate) mod printf;
 mod read;
+mod ripgrep;
 mod sed;
 mod select;
 mod sort;
@@ -128,6 +130,10 @@ pub(crate) fn find(name: &str) -> Option<Command> {
         "bc" => (Filter, measure::bc),
         "ls" => (Filter, ls::ls),
         "grep" | "egrep" | "fgrep" => (Test, grep::grep),
+        "rg" => (Test, ripgrep::rg),
+        "envsubst" => (Filter, convert::envsubst),
+        "dos2unix" | "unix2dos" => (Writer, convert::line_endings),
+        "sponge" => (Writer, convert::sponge),
         "cmp" => (Test, measure::cmp),
         "sort" => (Writer, sort::sort),
         "uniq" => (Writer, sort::uniq),

@@ -16,6 +16,14 @@ pub(crate) struct FilePatch {
     hunks: Vec<Hunk>,
 }
 
+/// When the old content is kept as `.orig`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Backup {
+    Never,
+    IfMoved,
+    Always,
+}
+
 fn header(line: &str) -> Option<Hunk> {
     let mut ranges = line.strip_prefix("@@ -")?.split(" @@").next()?.split(" +").map(|range| {
         let (start, count) = range.split_once(',').unwrap_or((range, "1"));
@@ -126,7 +134,7 @@ impl FilePatch {
 }
 
 /// Applies all of the patches or none. `target` overrides their file names.
-pub(crate) fn apply(shell: &mut Shell, patches: &[FilePatch], target: Option<&str>, backs_up: bool) -> Flow {
+pub(crate) fn apply(shell: &mut Shell, patches: &[FilePatch], target: Option<&str>, backs_up: Backup) -> Flow {
     let savepoint = shell.sandbox.vfs.savepoint();
     let names = |patch: &FilePatch| {
         target.map(String::from).into_iter().chain(patch.new.clone()).chain(patch.old.clone()).collect::<Vec<_>>()
@@ -157,14 +165,14 @@ pub(crate) fn apply(shell: &mut Shell, patches: &[FilePatch], target: Option<&st
     Ok(())
 }
 
-fn apply_one(shell: &mut Shell, patch: &FilePatch, path: &str, backs_up: bool) -> Option<()> {
+fn apply_one(shell: &mut Shell, patch: &FilePatch, path: &str, backs_up: Backup) -> Option<()> {
     let is_new = patch.old.is_none() || shell.sandbox.vfs.exists(path) == Some(false);
     let old = if is_new { Text::default() } else { shell.read_file(path).text };
     shell.frame.taint.merge(&old.taint);
     let new = match old.bytes() {
         Some(bytes) => {
             let (patched, was_moved) = patch.apply_to(&bytes)?;
-            if was_moved && backs_up {
+            if backs_up == Backup::Always || was_moved && backs_up == Backup::IfMoved {
                 shell.write_file(&format!("{path}.orig"), old);
             }
             Text::known(patched)
@@ -184,8 +192,7 @@ fn apply_one(shell: &mut Shell, patch: &FilePatch, path: &str, backs_up: bool) -
 }
 
 pub(super) fn patch(shell: &mut Shell, arguments: &[String]) -> Flow {
-    let spec =
-        "p|strip= i|input= R|reverse s|silent|quiet N|forward f|force t|batch u|unified dry-run no-backup-if-mismatch";
+    let spec = "p|strip= i|input= R|reverse s|silent|quiet N|forward f|force t|batch u|unified dry-run no-backup-if-mismatch F|fuzz= b|backup";
     let options = Options::parse(arguments, spec)?;
     let source = options.value("i").or(options.operands.get(1).map(String::as_str)).unwrap_or("-");
     let patches = parse(&shell.open_bytes(source)?, options.number("p")?, options.has("R"))?;
@@ -194,6 +201,13 @@ pub(super) fn patch(shell: &mut Shell, arguments: &[String]) -> Flow {
         return Ok(());
     }
     let target = options.operands.first().map(String::as_str);
-    apply(shell, &patches, target, !options.has("no-backup-if-mismatch"))?;
+    let backs_up = if options.has("b") {
+        Backup::Always
+    } else if options.has("no-backup-if-mismatch") {
+        Backup::Never
+    } else {
+        Backup::IfMoved
+    };
+    apply(shell, &patches, target, backs_up)?;
     if options.has("s") { Ok(()) } else { shell.emit(Text::unknown()) }
 }

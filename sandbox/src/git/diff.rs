@@ -15,11 +15,8 @@ use crate::text::Text;
 /// Past this many lines on both sides together, the diff is not worked out.
 const MAX_LINES: usize = 20_000;
 
-fn blob_id(bytes: Option<&[u8]>) -> String {
-    let hash = |bytes: &[u8]| {
-        hex::encode(Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize())
-    };
-    format!("{:.7}", bytes.map_or("0000000".into(), hash))
+pub(crate) fn blob_id(bytes: &[u8]) -> String {
+    hex::encode(Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize())
 }
 
 fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<u8> {
@@ -65,7 +62,7 @@ fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<u8> {
 
 impl Git<'_, '_> {
     pub(super) fn diff(&mut self, arguments: &[String]) -> Flow {
-        let options = Options::parse(arguments, "cached|staged no-color binary")?;
+        let options = Options::parse(arguments, "cached|staged no-color binary name-only")?;
         let (revision, names) = self.revision_and_paths(arguments, &options.operands);
         let commit = revision
             .or(options.has("cached").then_some("HEAD"))
@@ -79,6 +76,21 @@ impl Git<'_, '_> {
                 self.content_at(Source::Index, &file),
             );
             if old.is_tracked == Some(false) && staged.is_tracked == Some(false) {
+                continue;
+            }
+            if options.has("name-only") {
+                let new = if options.has("cached") { staged.text } else { self.current(&file) };
+                let is_same = old.text.as_ref().map(Text::bytes) == new.as_ref().map(Text::bytes);
+                let is_open = old.text.iter().chain(&new).any(|text| text.bytes().is_none());
+                if old.is_tracked.is_none() && (is_same || old.text.is_none()) || is_same && is_open {
+                    self.shell.taint(DoubtKind::Unsure, "which files git found changed is not on record");
+                }
+                patch.extend(
+                    (!is_same || is_open)
+                        .then(|| format!("{}\n", self.name_of(&file)).into_bytes())
+                        .into_iter()
+                        .flatten(),
+                );
                 continue;
             }
             let old = if old.is_tracked == Some(false) { None } else { Some(old.text.ok_or(Stop::Unknown)?) };
@@ -98,7 +110,8 @@ impl Git<'_, '_> {
             } else {
                 "100644"
             };
-            let index = format!("index {}..{}", blob_id(old.as_deref()), blob_id(new.as_deref()));
+            let id = |bytes: Option<&[u8]>| bytes.map_or("0000000".into(), blob_id);
+            let index = format!("index {:.7}..{:.7}", id(old.as_deref()), id(new.as_deref()));
             let header = match (&old, &new) {
                 _ if old == new => continue,
                 (None, _) => format!("new file mode {mode}\n{index}\n--- /dev/null\n+++ b/{name}"),

@@ -2,14 +2,18 @@
 
 mod diff;
 mod ignore;
+mod linked;
+mod merge;
 mod model;
 mod read;
+mod revision;
 mod stash;
 mod status;
 mod work_tree;
 
 use lazy_regex::bytes_regex;
 
+pub(crate) use self::diff::blob_id;
 pub(crate) use self::ignore::is_ignored;
 pub(crate) use self::model::{Repositories, Snapshot};
 use self::model::{Repository, Source};
@@ -19,7 +23,7 @@ use crate::event::Loss;
 use crate::path;
 use crate::record::Exit;
 use crate::shell::{Chunk, Flow, Pattern, Shape, Shell, Stop, unsupported};
-use crate::text::{Text, UNKNOWN, UNLISTED, is_known};
+use crate::text::{Text, UNLISTED};
 
 /// Whether a subcommand leaves the work tree and the index alone.
 pub(crate) fn only_reads(verb: &str) -> bool {
@@ -62,6 +66,7 @@ fn run(shell: &mut Shell, verb: &str, arguments: &[String]) -> Flow {
     if let Err(Stop::Unknown | Stop::Unsupported(_)) = result {
         git.lose_track(verb);
     }
+    git.learn_ids();
     let Git { shell, root, repository } = git;
     shell.sandbox.git.put(root, repository);
     let exit = std::mem::replace(&mut shell.frame.exit, Exit::OK);
@@ -123,10 +128,8 @@ impl Git<'_, '_> {
         if verb == "commit" {
             self.run_hooks();
         }
-        if may_have_failed
-            && !matches!(verb, "merge" | "rebase" | "pull" | "cherry-pick" | "revert" | "am")
-            && !self.shell.choose()
-        {
+        let combines = matches!(verb, "merge" | "rebase" | "pull" | "cherry-pick" | "revert");
+        if may_have_failed && !(combines && self.says("CONFLICT (")) && !self.shell.choose() {
             return Err(Stop::Failed);
         }
         match verb {
@@ -142,8 +145,7 @@ impl Git<'_, '_> {
             "clean" => self.clean(arguments),
             "stash" => self.stash(arguments),
             "worktree" => self.worktree(arguments),
-            "merge" | "pull" | "rebase" if self.says("Already up to date") || self.says("is up to date.") => Ok(()),
-            "merge" | "pull" => self.merge(arguments),
+            _ if combines => self.combine(verb, arguments),
             _ => unsupported(verb),
         }
     }
@@ -169,13 +171,15 @@ impl Git<'_, '_> {
         if matches!(verb, "add" | "commit") {
             return self.repository.forget();
         }
+        let mut files = self.files(&self.everything());
+        files.retain(|file| self.content_at(Source::Index, file).is_tracked != Some(false));
+        self.lose_track_of(&files);
+    }
+
+    fn lose_track_of(&mut self, files: &[String]) {
         self.shell.report_skipped("what it took from the repository is not on record", false);
         let doubt = self.shell.doubt(DoubtKind::Swept, format!("`{}` may have changed it", self.shell.frame.shown));
-        for file in self.files(&self.everything()) {
-            if self.content_at(Source::Index, &file).is_tracked != Some(false) {
-                self.shell.sandbox.vfs.cast_doubt(&file, &doubt);
-            }
-        }
+        files.iter().for_each(|file| self.shell.sandbox.vfs.cast_doubt(file, &doubt));
         self.shell.sandbox.vfs.stir(&self.root);
         self.shell.trace.ran_program = true;
         self.repository.forget();
@@ -212,15 +216,21 @@ impl Git<'_, '_> {
         let options = Options::parse(arguments, "f|force v")?;
         let before: Vec<String> =
             self.files(&self.everything()).into_iter().filter(|file| self.shell.sandbox.vfs.is_written(file)).collect();
+        let sources = self.pathspecs(options.operands.split_last().map_or(&[], |(_, sources)| sources))?;
+        let is_staged = |file: &String| {
+            let staged = self.content_at(Source::Index, file).text.and_then(|text| text.sure_bytes());
+            staged.is_some() && staged == self.current(file).and_then(|text| text.sure_bytes())
+        };
+        let sources = self.files(&sources);
+        let are_staged = !sources.is_empty() && sources.iter().all(is_staged);
         commands::copy::mv(self.shell, &options.operands)?;
-        // Unlike `add`, a move stages only the name. What the index then holds is not followed.
-        let moved = self
-            .files(&self.everything())
-            .into_iter()
-            .filter(|file| self.shell.sandbox.vfs.is_written(file) && !before.contains(file));
+        // Unlike `add`, a move stages only the name, so a file that had changed is staged as it was before.
+        let moved = self.files(&self.everything()).into_iter().filter(|file| {
+            self.shell.sandbox.vfs.is_written(file) && (!before.contains(file) || sources.contains(file))
+        });
         let doubt = self.shell.doubt(DoubtKind::Unsure, "what git had staged for this moved file is not on record");
         for file in moved.collect::<Vec<_>>() {
-            let text = self.shell.sandbox.vfs.file(&file).map(|held| held.text.clone().doubted(doubt.clone()));
+            let text = self.current(&file).map(|text| if are_staged { text } else { text.doubted(doubt.clone()) });
             self.stage_as(&file, text);
         }
         Ok(())
@@ -263,7 +273,7 @@ impl Git<'_, '_> {
                 self.shell.state.folder.clone_from(&self.root);
             }
             let patches = commands::patch::parse(&bytes, Some(options.number("p")?.unwrap_or(1)), options.has("R"))?;
-            commands::patch::apply(self.shell, &patches, None, false)?;
+            commands::patch::apply(self.shell, &patches, None, commands::patch::Backup::Never)?;
         }
         if options.has("index") {
             self.repository.forget();
@@ -271,56 +281,16 @@ impl Git<'_, '_> {
         Ok(())
     }
 
-    fn worktree(&mut self, arguments: &[String]) -> Flow {
-        let options = Options::parse(arguments, "f|force b|B= q|quiet detach d porcelain v track no-checkout")?;
-        match &options.operands[..] {
-            [verb, name, ..] if verb == "add" => {
-                let Some(root) = self.shell.path(name) else { return Ok(()) };
-                self.shell.sandbox.vfs.stir(&root);
-                self.shell.trace.ran_program = true;
-                let mut repository = Repository::new(options.value("b").map(String::from));
-                if let Some(commit) = self.revision(options.operands.get(2).map_or("HEAD", String::as_str)) {
-                    for file in self.files(&self.everything()) {
-                        let Some(text) = self
-                            .content_at(Source::Commit(&commit), &file)
-                            .text
-                            .filter(|text| text.resolved().known_len() > 0)
-                        else {
-                            continue;
-                        };
-                        let copy = [&root, &file[self.root.len()..]].concat();
-                        self.check_out(&copy, Some(text.clone()), None);
-                        repository.index.insert(copy, self.blob(Some(text)));
-                    }
-                    repository.head = model::Commit { tree: repository.index.clone(), parent: None }.into();
-                }
-                self.shell.sandbox.git.put(root, repository);
-            }
-            [verb, name] if verb == "remove" && !name.contains(UNKNOWN) => {
-                self.shell.report_destructive();
-                let Some(named) = self.shell.path(name) else { return Ok(()) };
-                let root = self
-                    .shell
-                    .sandbox
-                    .git
-                    .root_named(name)
-                    .filter(|_| is_known(name) && !name.contains('/'))
-                    .unwrap_or(named);
-                // Without --force, git refuses unless all of it is committed.
-                let loss = if options.has("f") { Loss::Reverted } else { Loss::Deleted };
-                self.shell.sandbox.vfs.remove(&root, Some(loss), &Taint::default());
-            }
-            [verb, ..] if verb == "move" || verb == "remove" => return unsupported("this"),
-            _ => {}
-        }
-        Ok(())
-    }
-
     /// Replaces a file with content from the repository, or removes it.
     fn check_out(&mut self, file: &str, text: Option<Text>, loss: Option<Loss>) {
+        let was_written = self.was_written(file);
         let vfs = &mut self.shell.sandbox.vfs;
         let current = vfs.file(file).map(|held| held.text.resolved());
-        if current.as_ref().map(Text::pieces) == text.as_ref().map(Text::resolved).as_ref().map(Text::pieces) {
+        let is_doubtful = |text: &Option<Text>| text.as_ref().is_some_and(|text| text.taint.is_doubtful());
+        let settles_doubts = was_written && is_doubtful(&current) && !is_doubtful(&text);
+        if !settles_doubts
+            && current.as_ref().map(Text::pieces) == text.as_ref().map(Text::resolved).as_ref().map(Text::pieces)
+        {
             // Nothing changes, unless the repository's content is not what it is thought to be.
             let taint = text.map(|text| text.taint).unwrap_or_default();
             if let Some(doubt) = taint.iter().find(|doubt| doubt.is_active()) {

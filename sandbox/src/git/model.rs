@@ -13,7 +13,7 @@ use crate::text::Text;
 use crate::vfs::{Change, Node};
 
 /// A file in the index or in a commit. Without text, it is known not to be there.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub(super) struct Blob {
     pub text: Option<Text>,
     /// How many pauses had passed when it was recorded.
@@ -22,29 +22,80 @@ pub(super) struct Blob {
     pub tick: u64,
 }
 
+/// By path from the top of the work tree. A file that is not in it is as it was before the record.
 pub(super) type Tree = BTreeMap<String, Blob>;
 
-#[derive(Default, PartialEq)]
+#[derive(Default)]
 pub(super) struct Commit {
     pub tree: Tree,
     /// `None` for the commit that the record began on, or lost track at.
     pub parent: Option<Arc<Commit>>,
+    pub merged: Option<Arc<Commit>>,
+    /// More than that of each of its ancestors.
+    pub generation: usize,
+    /// The first line of its message.
+    pub subject: String,
 }
 
-#[derive(Clone, Default, PartialEq)]
+impl Commit {
+    pub fn new(tree: Tree, parent: Option<Arc<Commit>>, merged: Option<Arc<Commit>>, subject: String) -> Arc<Commit> {
+        let generation = parent.iter().chain(&merged).map(|commit| commit.generation + 1).max().unwrap_or(0);
+        Arc::new(Commit { tree, parent, merged, generation, subject })
+    }
+
+    /// One that has no place in the history.
+    pub fn loose(tree: Tree) -> Arc<Commit> {
+        Commit::new(tree, None, None, String::new())
+    }
+
+    pub fn has_same(&self, other: &Commit, name: &str) -> bool {
+        let text = |commit: &Commit| commit.tree.get(name).map(|blob| blob.text.as_ref().map(Text::resolved));
+        match (text(self), text(other)) {
+            (Some(Some(ours)), Some(Some(theirs))) => {
+                ours == theirs
+                    || ours.pieces() == theirs.pieces() && !ours.taint.is_doubtful() && !theirs.taint.is_doubtful()
+            }
+            (ours, theirs) => ours == theirs,
+        }
+    }
+
+    /// The names of the files that may differ.
+    pub fn differences<'a>(&'a self, other: &'a Commit) -> impl Iterator<Item = &'a str> {
+        let names = self.tree.keys().chain(other.tree.keys().filter(|name| !self.tree.contains_key(*name)));
+        names.map(String::as_str).filter(|name| !self.has_same(other, name))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Clean {
+    tick: u64,
+    pause: u64,
+    /// Of HEAD. A commit before it may have had other content.
+    pub generation: usize,
+}
+
+#[derive(Clone, Default)]
 pub(super) struct Repository {
     pub index: Tree,
     pub head: Arc<Commit>,
     pub branch: Option<String>,
     pub previous_branch: Option<String>,
-    pub branches: BTreeMap<String, Arc<Commit>>,
+    /// The other branches, the tags, and the ids that were printed.
+    pub names: BTreeMap<String, Arc<Commit>>,
+    /// Where HEAD has been, oldest first.
+    pub reflog: Vec<Arc<Commit>>,
+    pub unfinished: Option<super::merge::Unfinished>,
+    /// For a linked work tree, the top of the main one.
+    pub main: Option<String>,
     pub stashes: Vec<super::stash::Stash>,
     /// The record saw `git init`, so it holds nothing else.
     pub is_new: bool,
-    /// The step and pause at which no file differed from HEAD.
-    pub clean_at: Option<(u64, u64)>,
+    /// When no file differed from HEAD.
+    pub clean_at: Option<Clean>,
     /// The files and folders that did differ then.
     pub dirty: Vec<String>,
+    /// Whether a file, or all in a folder, was in the repository before the record, where git has said so.
+    pub tracking: BTreeMap<String, bool>,
     /// The step in which every change was staged.
     pub all_staged_at: Option<u64>,
     /// HEAD has moved to unknown content, so a file as it was first found says nothing of it.
@@ -56,16 +107,23 @@ impl Repository {
         Repository { branch, ..Repository::default() }
     }
 
+    pub fn note_clean(&mut self, tick: u64, pause: u64) {
+        let now = Clean { tick, pause, generation: self.head.generation };
+        self.clean_at =
+            Some(self.clean_at.filter(|then| then.pause == pause).unwrap_or(now)).filter(|_| !self.is_adrift);
+    }
+
     pub fn forget(&mut self) {
         let stashes = std::mem::take(&mut self.stashes);
         *self = Repository { stashes, is_adrift: true, ..Repository::default() };
     }
 }
 
-/// A file as it was before the record first changed it.
+/// A file as it was before the record first changed it, or may have.
 struct Found {
     node: Node,
     first_write: (u64, u64),
+    /// 0 if only a program that was not run may have changed it.
     last_write: u64,
 }
 
@@ -80,7 +138,7 @@ pub(crate) struct Repositories {
 }
 
 /// The part that a command changes, which is cheap to copy.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default)]
 pub(crate) struct Snapshot(Arc<BTreeMap<String, Arc<Repository>>>);
 
 impl Repositories {
@@ -94,9 +152,8 @@ impl Repositories {
 
     /// Whether the repositories are as in the snapshot, apart from gaps.
     pub fn is_like(&self, snapshot: &Snapshot) -> bool {
-        let depth = |commit: &Arc<Commit>| std::iter::successors(Some(commit), |commit| commit.parent.as_ref()).count();
         let outline = |repository: &Arc<Repository>| {
-            (depth(&repository.head), repository.index.len(), repository.stashes.len(), repository.branch.clone())
+            (repository.head.generation, repository.index.len(), repository.stashes.len(), repository.branch.clone())
         };
         let is_like = |(ours, theirs)| Arc::ptr_eq(ours, theirs) || outline(ours) == outline(theirs);
         let (ours, theirs) = (&self.by_root.0, &snapshot.0);
@@ -115,9 +172,14 @@ impl Repositories {
 
     pub fn note(&mut self, changes: &[Change]) {
         self.tick += 1;
-        for change in changes.iter().filter(|change| change.written) {
+        let is_doubtful =
+            |node: &Node| if let Node::File(file) = node { Some(file.text.taint.is_doubtful()) } else { None };
+        let is_disturbed =
+            |change: &Change| is_doubtful(&change.before) == Some(false) && is_doubtful(&change.after) == Some(true);
+        for change in changes.iter().filter(|change| change.written || is_disturbed(change)) {
             let found = || Found { node: change.before.clone(), first_write: (self.tick, self.pause), last_write: 0 };
-            self.found.entry(change.path.clone()).or_insert_with(found).last_write = self.tick;
+            let found = self.found.entry(change.path.clone()).or_insert_with(found);
+            found.last_write = if change.written { self.tick } else { found.last_write };
         }
     }
 
@@ -133,6 +195,19 @@ impl Repositories {
                 || path::parent(place).is_some_and(|above| above.ends_with("worktrees"))
         };
         std::iter::once(folder).chain(path::ancestors(folder)).find(is_root).unwrap_or(folder).into()
+    }
+
+    /// The other work trees of the repository at `root`.
+    pub(super) fn siblings<'a>(&'a self, root: &'a str, own: &'a Repository) -> impl Iterator<Item = &'a Repository> {
+        let main = own.main.as_deref().unwrap_or(root);
+        let others = self.by_root.0.iter().filter(move |(other, _)| *other != root);
+        others
+            .filter(move |(other, repository)| repository.main.as_ref().unwrap_or(other) == main)
+            .map(|(_, repository)| &**repository)
+    }
+
+    pub(super) fn has_commits(&self, root: &str) -> bool {
+        self.by_root.0.get(root).is_some_and(|repository| !repository.reflog.is_empty())
     }
 
     pub(super) fn root_named(&self, name: &str) -> Option<String> {
@@ -177,7 +252,7 @@ impl Git<'_, '_> {
             Node::File(_) => true,
             _ => {
                 *node == &Node::Absent && matches!(self.as_found(path), Node::File(_))
-                    || self.repository.index.contains_key(*path)
+                    || self.repository.index.contains_key(self.name_of(path))
             }
         };
         let is_ours = |file: &&str| {
@@ -192,6 +267,29 @@ impl Git<'_, '_> {
         sandbox.vfs.below(&self.root).filter(is_file).map(|(path, _)| path).filter(is_ours).map(String::from).collect()
     }
 
+    /// The same, and those that only `source` holds.
+    pub(super) fn files_with(&self, specs: &Pathspecs, source: Source) -> Vec<String> {
+        let held = self.tree_of(source).iter().filter(|(_, blob)| blob.text.is_some());
+        let mut files = self.files(specs);
+        files.extend(held.map(|(name, _)| path::child(&self.root, name)).filter(|file| specs.covers(file)));
+        files.sort();
+        files.dedup();
+        files
+    }
+
+    pub(super) fn files_of<'n>(&self, names: impl Iterator<Item = &'n str>) -> Pathspecs {
+        Pathspecs(names.map(|name| (path::child(&self.root, name), None)).collect())
+    }
+
+    /// As a [`Tree`] has it.
+    pub(super) fn name_of<'f>(&self, file: &'f str) -> &'f str {
+        path::relative(file, &self.root).unwrap_or(file)
+    }
+
+    fn tree_of<'t>(&'t self, source: Source<'t>) -> &'t Tree {
+        if let Source::Commit(commit) = source { &commit.tree } else { &self.repository.index }
+    }
+
     fn as_found(&self, file: &str) -> &Node {
         let sandbox = &*self.shell.sandbox;
         let unwritten = || match sandbox.vfs.committed(file) {
@@ -203,7 +301,13 @@ impl Git<'_, '_> {
     }
 
     pub(super) fn was_written(&self, file: &str) -> bool {
-        self.shell.sandbox.git.found.contains_key(file) || self.shell.sandbox.vfs.is_written(file)
+        self.shell.sandbox.git.last_write(file) > 0 || self.shell.sandbox.vfs.is_written(file)
+    }
+
+    pub(super) fn may_have_changed(&self, file: &str) -> bool {
+        let vfs = &self.shell.sandbox.vfs;
+        let is_doubted = || vfs.is_touched(file) && vfs.file(file).is_some_and(|held| held.text.taint.is_doubtful());
+        self.shell.sandbox.git.found.contains_key(file) || vfs.is_written(file) || is_doubted()
     }
 
     pub(super) fn is_ignored(&self, file: &str) -> Option<bool> {
@@ -212,43 +316,64 @@ impl Git<'_, '_> {
 
     pub(super) fn content_at(&self, source: Source, file: &str) -> Content {
         let git = &self.shell.sandbox.git;
-        let doubted = |text: Text, why: &str| {
-            let note = format!("`{}` put back git's version, and {why}", self.shell.frame.shown);
-            text.doubted(self.shell.doubt(DoubtKind::Swept, note))
-        };
-        let tree = if let Source::Commit(commit) = source { &commit.tree } else { &self.repository.index };
-        if let Some(blob) = tree.get(file) {
+        if let Some(blob) = self.tree_of(source).get(self.name_of(file)) {
             let may_be_outdated = blob.pause < git.pause && git.last_write(file) > blob.tick;
             return match blob.text.clone() {
-                Some(text) if may_be_outdated => {
-                    Content { is_tracked: Some(true), text: Some(doubted(text, "the user may have committed since")) }
-                }
+                Some(text) if may_be_outdated => Content {
+                    is_tracked: Some(true),
+                    text: Some(self.doubted(text, "the user may have committed since")),
+                },
                 text => Content { is_tracked: Some(text.is_some()).filter(|_| !may_be_outdated), text },
             };
         }
+        // A linked work tree starts as a copy of what the main one had committed.
+        let in_main = self.repository.main.as_ref().and_then(|main| {
+            Some(self.before_record(git.by_root.0.get(main)?, main, &path::child(main, self.name_of(file))))
+        });
+        let own = || self.before_record(&self.repository, &self.root, file);
+        match in_main.filter(|content| content.text.as_ref().is_some_and(|text| text.resolved().known_len() > 0)) {
+            Some(content) if content.text.as_ref().is_some_and(|text| !text.taint.is_doubtful()) => content,
+            in_main => Some(own()).filter(|own| own.text.is_some()).or(in_main).unwrap_or_else(own),
+        }
+    }
+
+    fn doubted(&self, text: Text, why: &str) -> Text {
+        let note = format!("`{}` put back git's version, and {why}", self.shell.frame.shown);
+        text.doubted(self.shell.doubt(DoubtKind::Swept, note))
+    }
+
+    /// What a repository held for a file before the record staged anything of it.
+    fn before_record(&self, repository: &Repository, root: &str, file: &str) -> Content {
+        let git = &self.shell.sandbox.git;
         let (first_tick, first_pause) = git.found.get(file).map_or((u64::MAX, git.pause), |found| found.first_write);
-        let is_unseen = first_pause < git.pause && !self.repository.is_new;
+        let is_unseen = first_pause < git.pause && !repository.is_new;
+        let told = std::iter::once(file)
+            .chain(path::ancestors(file))
+            .find_map(|place| repository.tracking.get(place).copied());
         match self.as_found(file) {
-            _ if self.repository.is_new => Content { is_tracked: Some(false), text: None },
+            _ if repository.is_new || told == Some(false) => Content { is_tracked: Some(false), text: None },
             Node::Absent => {
-                Content { is_tracked: Some(false).filter(|_| !is_unseen && !self.repository.is_adrift), text: None }
+                Content { is_tracked: Some(false).filter(|_| !is_unseen && !repository.is_adrift), text: None }
             }
             Node::File(found) if found.text.known_len() > 0 || !found.unconfirmed => {
                 let was_clean =
-                    self.repository.clean_at.is_some_and(|(tick, pause)| tick < first_tick && pause == git.pause);
+                    repository.clean_at.is_some_and(|clean| clean.tick < first_tick && clean.pause == git.pause);
                 let is_sure = was_clean
-                    && !self.repository.dirty.iter().any(|place| path::is_within(file, place))
-                    && self.is_ignored(file) == Some(false);
-                let text =
-                    if is_sure { found.text.clone() } else { doubted(found.text.clone(), "that is not on record") };
-                Content { is_tracked: is_sure.then_some(true), text: Some(text) }
+                    && !repository.dirty.iter().any(|place| path::is_within(file, place))
+                    && is_ignored(&self.shell.sandbox.vfs, root, file) == Some(false);
+                let text = if is_sure {
+                    found.text.clone()
+                } else {
+                    self.doubted(found.text.clone(), "that is not on record")
+                };
+                Content { is_tracked: is_sure.then_some(true).or(told), text: Some(text) }
             }
-            _ => Content { is_tracked: None, text: None },
+            _ => Content { is_tracked: told, text: None },
         }
     }
 
     pub(super) fn stage_as(&mut self, file: &str, text: Option<Text>) {
-        self.repository.index.insert(file.into(), self.blob(text));
+        self.repository.index.insert(self.name_of(file).into(), self.blob(text));
     }
 
     pub(super) fn blob(&self, text: Option<Text>) -> Blob {

@@ -18,7 +18,18 @@ pub(super) fn answer(shell: &mut Shell, root: &str, verb: &str, arguments: &[Str
     if verb == "status" && says_clean() && shell.command.source.matches("git status").count() == 1 {
         shell.sandbox.take_git_status(root, &[]);
     }
-    if is_wanted && matches!(verb, "show" | "diff" | "ls-files" | "grep" | "rev-parse") || verb == "branch" {
+    let lists_commits = matches!(verb, "log" | "reflog") && shell.sandbox.git.has_commits(root);
+    if lists_commits || matches!(verb, "branch" | "tag") && arguments.iter().any(|word| !word.starts_with('-')) {
+        let repository = shell.sandbox.git.take(root, shell.command.machine);
+        let mut git = Git { shell, root: root.into(), repository };
+        if lists_commits {
+            git.learn_ids()
+        } else {
+            git.change_names(arguments, verb == "tag")
+        }
+        git.shell.sandbox.git.put(git.root, git.repository);
+    }
+    if is_wanted && matches!(verb, "show" | "diff" | "ls-files" | "grep" | "rev-parse") {
         let repository = shell.sandbox.git.get(root);
         let mut git = Git { shell, root: root.into(), repository };
         match git.answer(verb, arguments) {
@@ -64,6 +75,9 @@ fn outline(shell: &Shell, root: &str, verb: &str, arguments: &[String]) -> Optio
             if arguments.iter().all(|word| {
                 word == "--"
                     || word == "HEAD"
+                    || shell.path(word).is_some_and(|path| {
+                        shell.sandbox.vfs.file(&path).is_some() || shell.sandbox.vfs.is_folder(&path)
+                    })
                     || word.contains(['/', '.'])
                         && !word.contains("..")
                         && !word.starts_with(['-', ':'])
@@ -79,6 +93,16 @@ fn outline(shell: &Shell, root: &str, verb: &str, arguments: &[String]) -> Optio
             Shape::Each(bytes_regex!(r"(?-u)^[\w/.-]+\n"))
         }
         "branch" if only(&["-a", "-r"]) => Shape::Each(bytes_regex!(r"(?-u)^[*+ ] [\w/.-]+(?: -> \S+)?\n")),
+        "branch" if only(&["-v", "-vv", "-a", "-av"]) => {
+            Shape::Each(bytes_regex!(r"(?-u)^[*+ ] [\w/.-]+ +[0-9a-f]{7,} "))
+        }
+        "remote" if only(&["-v"]) && !arguments.is_empty() => {
+            Shape::Each(bytes_regex!(r"(?-u)^\S+\t\S+ \((?:fetch|push)\)\n"))
+        }
+        "rev-parse" if arguments.iter().filter(|word| *word != "--short" && *word != "--abbrev-ref").count() == 1 => {
+            Shape::Exactly(1)
+        }
+        "diff" if has(&["--name-only"]) => Shape::Names,
         "ls-files" if arguments.is_empty() => Shape::Names,
         _ => return None,
     };
@@ -88,17 +112,6 @@ fn outline(shell: &Shell, root: &str, verb: &str, arguments: &[String]) -> Optio
 impl Git<'_, '_> {
     fn answer(&mut self, verb: &str, arguments: &[String]) -> Flow {
         match (verb, arguments) {
-            ("branch", _) => {
-                // Moving or deleting a branch changes what its name leads to.
-                self.repository.branches.retain(|name, _| !arguments.contains(name));
-                if let [name] = arguments
-                    && !name.starts_with('-')
-                {
-                    self.repository.branches.insert(name.clone(), self.repository.head.clone());
-                }
-                self.shell.sandbox.git.put(self.root.clone(), self.repository.clone());
-                Err(Stop::Unknown)
-            }
             ("rev-parse", [only]) if only == "--show-toplevel" => {
                 self.shell.taint(DoubtKind::Presumed, format!("{} is the top of the git work tree", self.root));
                 self.shell.print(format!("{}\n", self.root))
@@ -111,8 +124,12 @@ impl Git<'_, '_> {
                 } else {
                     path::join(&self.root, name)
                 };
-                let commit = self.revision(revision).ok_or(Stop::Unknown)?;
-                let text = self.content_at(Source::Commit(&commit), &file).text.ok_or(Stop::Unknown)?;
+                let commit =
+                    (!revision.is_empty()).then(|| self.revision(revision).ok_or(Stop::Unknown)).transpose()?;
+                let text = self
+                    .content_at(commit.as_deref().map_or(Source::Index, Source::Commit), &file)
+                    .text
+                    .ok_or(Stop::Unknown)?;
                 self.shell.emit(if text.taint.is_doubtful() { text.with_new_gaps(|extent| extent) } else { text })
             }
             ("ls-files", _) => {

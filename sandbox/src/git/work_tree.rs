@@ -4,40 +4,35 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::model::{Commit, Source};
+use super::model::{Commit, Source, Tree};
 use super::{Git, Pathspecs};
 use crate::commands::Options;
 use crate::doubt::{DoubtKind, Taint};
 use crate::event::Loss;
 use crate::path;
-use crate::shell::{Flow, Stop, unsupported};
+use crate::shell::{Flow, Stop};
 use crate::text::Text;
 
 impl Git<'_, '_> {
-    /// The commit that a revision names, if the record made it or began on it.
-    pub(super) fn revision(&self, name: &str) -> Option<Arc<Commit>> {
-        let (base, suffix) = name.split_at(name.find(['~', '^']).unwrap_or(name.len()));
-        let is_current = matches!(base, "HEAD" | "@") || self.repository.branch.as_deref() == Some(base);
-        let start = if is_current { &self.repository.head } else { self.repository.branches.get(base)? };
-        let steps = match suffix.strip_prefix('~').filter(|count| !count.is_empty()) {
-            Some(count) => count.parse().ok()?,
-            None => suffix.chars().all(|c| c == '~' || c == '^').then_some(suffix.len())?,
-        };
-        std::iter::successors(Some(start), |commit| commit.parent.as_ref()).nth(steps).cloned()
-    }
-
     pub(super) fn current(&self, file: &str) -> Option<Text> {
         self.shell.sandbox.vfs.file(file).map(|held| held.text.clone().doubted(held.unchanged.clone()))
     }
 
     /// Stages files. Without `new_too`, only those that git tracks.
-    fn stage(&mut self, specs: &Pathspecs, new_too: bool) {
+    pub(super) fn stage(&mut self, specs: &Pathspecs, new_too: bool) {
         for file in self.files(specs) {
-            if !self.was_written(&file) {
+            if !self.may_have_changed(&file) {
                 continue;
             }
             let is_named = specs.0.iter().any(|(path, _)| *path == file);
-            let is_staged = match self.content_at(Source::Index, &file).is_tracked {
+            let (staged, current) = (self.content_at(Source::Index, &file), self.current(&file));
+            let sure = |text: &Option<Text>| text.as_ref().and_then(Text::sure_bytes);
+            let is_as_found = !self.repository.index.contains_key(self.name_of(&file));
+            let is_staged = match staged.is_tracked {
+                Some(true) if is_as_found && sure(&current).is_some() && sure(&current) == sure(&staged.text) => {
+                    Some(false)
+                }
+                Some(false) if current.is_none() => Some(false),
                 Some(true) => Some(true),
                 _ if new_too && (is_named || self.is_ignored(&file) == Some(false)) => Some(true),
                 Some(false) if !new_too || self.is_ignored(&file) == Some(true) => Some(false),
@@ -45,9 +40,9 @@ impl Git<'_, '_> {
             };
             let doubt = || self.shell.doubt(DoubtKind::Swept, "whether git tracks it is not on record");
             match is_staged {
-                Some(true) => self.stage_as(&file, self.current(&file)),
+                Some(true) => self.stage_as(&file, current),
                 Some(false) => {}
-                None => self.stage_as(&file, self.current(&file).map(|text| text.doubted(doubt()))),
+                None => self.stage_as(&file, current.map(|text| text.doubted(doubt()))),
             }
         }
     }
@@ -65,37 +60,61 @@ impl Git<'_, '_> {
     pub(super) fn commit(&mut self, arguments: &[String]) -> Flow {
         let spec = "a|all m|message= F|file= q|quiet n|no-verify s|signoff S? no-gpg-sign amend no-edit allow-empty author= date= fixup= trailer=";
         let options = Options::parse(arguments, spec)?;
-        if !options.operands.is_empty() {
-            return unsupported("committing some paths only");
+        let (head, named) = (self.repository.head.clone(), self.pathspecs(&options.operands)?);
+        let tree = if options.operands.is_empty() {
+            if options.has("a") {
+                self.stage(&self.everything(), false);
+            }
+            self.repository.index.clone()
+        } else {
+            self.stage(&named, false);
+            self.repository.all_staged_at = None;
+            self.overlaid(&head.tree, &named, &self.repository.index)
+        };
+        let created = self
+            .shell
+            .command
+            .recorded
+            .output
+            .lines()
+            .filter_map(|line| line.strip_prefix(b" create mode ")?.get(7..)?.to_str().ok());
+        let created =
+            created.filter(|name| !head.tree.contains_key(*name) && tree.contains_key(*name) && !options.has("amend"));
+        self.repository.tracking.extend(created.map(|name| (path::child(&self.root, name), false)));
+        let message = options.values("m").next().or(options.has("amend").then_some(&head.subject));
+        let subject = message.and_then(|message| message.lines().next()).unwrap_or_default().into();
+        let merged = self.repository.unfinished.take().filter(|left| left.is_merge).and_then(|left| left.theirs());
+        if options.has("amend") {
+            self.set_head(Commit::new(tree, head.parent.clone(), head.merged.clone(), subject));
+        } else {
+            self.add_commit(tree, subject, merged);
         }
-        if options.has("a") {
-            self.stage(&self.everything(), false);
-        }
-        let git = &self.shell.sandbox.git;
-        let repository = &mut self.repository;
-        let parent = if options.has("amend") { repository.head.parent.clone() } else { Some(repository.head.clone()) };
-        repository.head = Arc::new(Commit { tree: repository.index.clone(), parent });
-        if let Some(tick) = repository.all_staged_at.take().filter(|_| !repository.is_adrift) {
-            repository.clean_at =
-                repository.clean_at.filter(|(_, pause)| *pause == git.pause).or(Some((tick + 1, git.pause)));
+        let (git, repository) = (&self.shell.sandbox.git, &mut self.repository);
+        if let Some(tick) = repository.all_staged_at.take() {
+            repository.note_clean(tick + 1, git.pause);
         }
         Ok(())
     }
 
     /// Whether a file's content is in no commit that is known.
     pub(super) fn is_uncommitted(&self, file: &str) -> bool {
-        let committed = self.repository.head.tree.get(file).and_then(|blob| blob.text.as_ref());
+        let committed = self.repository.head.tree.get(self.name_of(file)).and_then(|blob| blob.text.as_ref());
         committed.zip(self.current(file)).is_none_or(|(committed, current)| !committed.is_like(&current))
     }
 
     /// Gives files the content that they have in `source`. With `removes`, those that it lacks go.
     pub(super) fn restore(&mut self, specs: &Pathspecs, source: Source, removes: bool) {
-        for file in self.files(specs) {
+        let clean_at = self.repository.clean_at;
+        if let Source::Commit(commit) = source {
+            self.repository.clean_at.take_if(|clean| commit.generation < clean.generation);
+        }
+        for file in self.files_with(specs, source) {
             let wanted = self.content_at(source, &file);
             let loss = self.is_uncommitted(&file).then_some(Loss::Reverted);
             let is_staged = self.content_at(Source::Index, &file).is_tracked;
             match (wanted.is_tracked, wanted.text) {
                 (_, Some(text)) => self.check_out(&file, Some(text), loss),
+                (Some(false), None) if self.shell.sandbox.vfs.exists(&file) == Some(false) => {}
                 (Some(false), None) if removes && is_staged == Some(true) => self.check_out(&file, None, loss),
                 (Some(false), None) if !removes || is_staged == Some(false) => {}
                 _ => {
@@ -109,6 +128,7 @@ impl Git<'_, '_> {
                 }
             }
         }
+        self.repository.clean_at = clean_at;
         specs.0.iter().filter(|_| !self.repository.is_new).for_each(|(path, _)| self.shell.sandbox.vfs.stir(path));
         self.shell.trace.ran_program = true;
     }
@@ -123,10 +143,15 @@ impl Git<'_, '_> {
 
     pub(super) fn unstage(&mut self, specs: &Pathspecs, commit: &Commit) {
         self.repository.all_staged_at = None;
-        self.repository.index.retain(|file, _| !specs.covers(file));
-        self.repository.index.extend(
-            commit.tree.iter().filter(|(file, _)| specs.covers(file)).map(|(file, blob)| (file.clone(), blob.clone())),
-        );
+        self.repository.index = self.overlaid(&self.repository.index, specs, &commit.tree);
+    }
+
+    /// `tree`, with the files that `specs` cover as `other` has them.
+    fn overlaid(&self, tree: &Tree, specs: &Pathspecs, other: &Tree) -> Tree {
+        let is_covered = |name: &str| specs.covers(&path::child(&self.root, name));
+        let (kept, taken) =
+            (tree.iter().filter(|(name, _)| !is_covered(name)), other.iter().filter(|(name, _)| is_covered(name)));
+        kept.chain(taken).map(|(name, blob)| (name.clone(), blob.clone())).collect()
     }
 
     fn restore_from(&mut self, revision: Option<&str>, names: &[String], removes: bool) -> Flow<Pathspecs> {
@@ -178,13 +203,20 @@ impl Git<'_, '_> {
     }
 
     pub(super) fn checkout(&mut self, verb: &str, arguments: &[String]) -> Flow {
-        let options =
-            Options::parse(arguments, "b|B|c|C|create= q|quiet f|force|discard-changes t|track no-track detach")?;
+        let options = Options::parse(
+            arguments,
+            "b|B|c|C|create= q|quiet f|force|discard-changes t|track no-track detach ours theirs",
+        )?;
         let (revision, paths) = match verb {
             "switch" => (options.operands.first().map(String::as_str), &[][..]),
             _ => self.revision_and_paths(arguments, &options.operands),
         };
-        if !paths.is_empty() {
+        if options.has("ours") || options.has("theirs") {
+            let theirs = self.repository.unfinished.as_ref().and_then(|left| left.theirs()).ok_or(Stop::Unknown)?;
+            let side = if options.has("ours") { self.repository.head.clone() } else { theirs };
+            self.restore(&self.pathspecs(&options.operands)?, Source::Commit(&side), false);
+            return Ok(());
+        } else if !paths.is_empty() {
             let specs = self.restore_from(revision, paths, false)?;
             revision.inspect(|_| self.stage(&specs, true));
             return Ok(());
@@ -201,55 +233,27 @@ impl Git<'_, '_> {
             self.reset_hard(target.clone())?;
         }
         let target = target.ok_or(Stop::Unknown)?;
-        let head = self.move_head(target);
+        let (head, logged) = (self.repository.head.clone(), self.repository.reflog.clone());
+        self.move_head(target);
         let repository = &mut self.repository;
-        repository.branches.extend(repository.branch.clone().map(|branch| (branch, head)));
-        if let Some(branch) = options.value("b").or((name != "HEAD").then_some(&name)) {
-            repository.previous_branch = repository.branch.replace(branch.into());
-        }
+        let Some(branch) = options.value("b").or((name != "HEAD").then_some(&name)) else {
+            repository.reflog = logged;
+            return Ok(());
+        };
+        repository.names.extend(repository.branch.clone().map(|branch| (branch, head)));
+        // A name such as `HEAD~1` leaves HEAD on no branch.
+        let branch =
+            Some(branch.to_owned()).filter(|branch| !branch.contains(['~', '^', '@']) && !options.has("detach"));
+        repository.previous_branch = std::mem::replace(&mut repository.branch, branch);
         Ok(())
     }
 
-    /// Goes to another commit, and gives the one that it left.
-    fn move_head(&mut self, target: Arc<Commit>) -> Arc<Commit> {
-        let head = self.repository.head.clone();
-        // Only what differs between the two commits changes. Had any of that been edited, git would have refused.
-        let text = |commit: &Commit, file: &String| commit.tree.get(file).map(|blob| blob.text.clone());
-        let differing =
-            head.tree.keys().chain(target.tree.keys()).filter(|file| text(&head, file) != text(&target, file));
-        let specs = Pathspecs(differing.map(|file| (file.clone(), None)).collect());
+    /// Goes to another commit. Only what differs between the two changes: had any of that been edited, git would have refused.
+    pub(super) fn move_head(&mut self, target: Arc<Commit>) {
+        let specs = self.files_of(self.repository.head.differences(&target));
         self.restore(&specs, Source::Commit(&target), true);
         self.unstage(&specs, &target);
-        std::mem::replace(&mut self.repository.head, target)
-    }
-
-    /// `merge` and `pull`. Only a fast-forward to a known branch is followed exactly.
-    pub(super) fn merge(&mut self, arguments: &[String]) -> Flow {
-        let named = arguments.iter().find_map(|word| self.repository.branches.get(word));
-        // A pull most often brings back the branch that was just left, now merged.
-        let left = self.repository.previous_branch.as_ref().and_then(|name| self.repository.branches.get(name));
-        let (is_named, other) = (named.is_some(), named.or(left).cloned().ok_or(Stop::Unknown)?);
-        let is_ahead = std::iter::successors(Some(&other), |commit| commit.parent.as_ref())
-            .any(|commit| Arc::ptr_eq(commit, &self.repository.head));
-        if is_named
-            && is_ahead
-            && self.shell.command.recorded.exit == crate::Exit::OK
-            && !self.says("error: ")
-            && !arguments.iter().any(|word| word == "--abort")
-        {
-            self.move_head(other);
-            return Ok(());
-        }
-        let doubt = self
-            .shell
-            .doubt(DoubtKind::Swept, format!("`{}` may have brought in this version", self.shell.frame.shown));
-        for (file, text) in other.tree.iter().filter_map(|(file, blob)| Some((file, blob.text.clone()?))) {
-            if self.shell.sandbox.vfs.file(file).is_none() || is_ahead && !self.repository.head.tree.contains_key(file)
-            {
-                self.check_out(file, Some(text.doubted(doubt.clone())), None);
-            }
-        }
-        Err(Stop::Unknown)
+        self.set_head(target);
     }
 
     fn reset_hard(&mut self, target: Option<Arc<Commit>>) -> Flow {
@@ -279,8 +283,9 @@ impl Git<'_, '_> {
             self.unstage(&if paths.is_empty() { self.everything() } else { self.pathspecs(paths)? }, &target);
         }
         if paths.is_empty() {
-            self.repository.clean_at.take_if(|_| !Arc::ptr_eq(&self.repository.head, &target));
-            self.repository.head = target;
+            self.repository.unfinished = None;
+            self.remember_head();
+            self.set_head(target);
         }
         Ok(())
     }

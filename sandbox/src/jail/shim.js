@@ -3,6 +3,8 @@
 // The kernel's sandbox is the boundary. This file only makes the script behave as it did.
 (() => {
   "use strict";
+  // The global `require` becomes the script's own.
+  const requireReal = require;
   const { readSync, writeSync } = require("fs");
   const path = require("path");
   const vm = require("vm");
@@ -97,6 +99,14 @@
     else ask(named(options).flag === "a" ? "append" : verb, name, bytes);
   };
 
+  /** @type {(name: string, isDeep: boolean) => string[]} */
+  const list = (name, isDeep) => {
+    const listed = ask("list", name).data.toString().split("\0").filter(Boolean);
+    const folders = listed.filter((inner) => isDeep && inner[0] === "d").map((inner) => inner.slice(1));
+    if (folders.length && !job.data.includes(".sort(")) post("taint", "the order of a recursive listing");
+    return [...listed.map((inner) => inner.slice(1)), ...folders.flatMap((outer) => list(path.join(name, outer), true).map((inner) => path.join(outer, inner)))];
+  };
+
   /** @type {Record<string, (...given: any[]) => unknown>} */
   const operations = {
     readFile(name, options) {
@@ -119,9 +129,20 @@
     rename: (from, to) => void ask("rename", from, absolute(to)),
     chmod: (name, mode) => void ask("chmod", name, (typeof mode === "string" ? parseInt(mode, 8) : mode) & 0o100 ? "x" : ""),
     readdir(name, options) {
-      if (named(options).recursive) leave("refuse", "it lists a folder recursively");
-      const names = ask("list", name).data.toString().split("\0").filter(Boolean).map((listed) => listed.slice(1));
-      return named(options).withFileTypes ? names.map((inner) => ({ name: inner, ...status("lstat", path.join(name, inner)) })) : names;
+      const names = list(name, Boolean(named(options).recursive));
+      /** @type {(inner: string) => object} */
+      const entry = (inner) => {
+        const parentPath = path.dirname(path.join(name, inner));
+        return { name: path.basename(inner), parentPath, path: parentPath, ...status("lstat", path.join(name, inner)) };
+      };
+      return named(options).withFileTypes ? names.map(entry) : names;
+    },
+    cp(from, to, options) {
+      if (Object.keys(named(options)).some((key) => key !== "recursive")) leave("refuse", "it copies with options");
+      const isFolder = ask("stat", from).subject.startsWith("folder");
+      ask("makedirs", isFolder ? to : path.dirname(to));
+      if (isFolder) for (const inner of list(from, false)) operations.cp(path.join(from, inner), path.join(to, inner), options);
+      else operations.copyFile(from, to);
     },
   };
   const entries = Object.entries(operations);
@@ -134,9 +155,10 @@
   const builtin = (name) => {
     const bare = name.replace(/^node:/, "");
     if (bare === "fs" || bare === "fs/promises") return bare === "fs" ? fs : promises;
-    if (bare === "crypto") return watched({ createHash: require("crypto").createHash }, () => leave("refuse", "it uses randomness"));
+    if (bare === "crypto") return watched({ createHash: requireReal("crypto").createHash }, () => leave("refuse", "it uses randomness"));
     if (bare === "process") return process;
-    return PURE_MODULES.includes(bare.split("/")[0]) ? require(bare) : leave("refuse", `it loads ${name}`);
+    if (bare === "os") return watched({ EOL: "\n", homedir: () => process.env.HOME }, (name) => leave("refuse", `it uses os.${name}`));
+    return PURE_MODULES.includes(bare.split("/")[0]) ? requireReal(bare) : leave("refuse", `it loads ${name}`);
   };
 
   /** @type {(from: string, name: string) => string} */
@@ -176,13 +198,18 @@
 
   /** @type {(source: string, file: string) => vm.Module} */
   const parseModule = (source, file) =>
-    new vm.SourceTextModule(source, { identifier: file, initializeImportMeta: (meta) => void (meta.url = `file://${file}`) });
+    new vm.SourceTextModule(source, { identifier: file, initializeImportMeta: (meta) => void Object.assign(meta, { url: requireReal("url").pathToFileURL(file).href, filename: file, dirname: path.dirname(file) }) });
+
+  /** @type {Map<string, vm.Module>} */
+  const linked = new Map();
 
   /** @type {(name: string, from: vm.Module) => vm.Module} */
   const link = (name, from) => {
     if (/^[./]/.test(name)) {
       const file = locate(from.identifier, name);
-      return parseModule(ask("read", file).data.toString(), file);
+      const module = linked.get(file) ?? parseModule(ask("read", file).data.toString(), file);
+      linked.set(file, module);
+      return module;
     }
     const members = { ...builtin(name), default: builtin(name) };
     return new vm.SyntheticModule(Object.keys(members), function () {

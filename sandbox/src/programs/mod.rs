@@ -2,12 +2,15 @@
 
 mod table;
 
+use lazy_regex::bytes_regex;
+
 use self::table::Effect;
 pub(crate) use self::table::is_in;
 use crate::doubt::DoubtKind;
 use crate::event::Event;
 use crate::path;
-use crate::shell::Shell;
+use crate::record::Exit;
+use crate::shell::{Chunk, Shape, Shell};
 use crate::text::{Text, UNKNOWN, is_known};
 
 /// The interpreter that a project's launcher starts, as in `uv run python -c …`, with its arguments. Otherwise as given.
@@ -23,6 +26,31 @@ pub(crate) fn launched<'a>(name: &'a str, arguments: &'a [String]) -> (&'a str, 
 pub(crate) fn only_reads(name: &str, arguments: &[String]) -> bool {
     let effect = table::effect(name, arguments);
     effect == Effect::Reads || effect == Effect::Produces(Vec::new())
+}
+
+/// What the lines of a well-known program look like, so that a file printed beside them can be picked out.
+fn shape_of(name: &str, arguments: &[String]) -> Option<Shape> {
+    let has_letter = |letter| arguments.iter().any(|word| word.starts_with('-') && word.contains(letter));
+    Some(match name {
+        "date" | "whoami" | "hostname" | "uname" | "nproc" => Shape::Exactly(1),
+        "which" => {
+            Shape::Each(bytes_regex!(r"(?-u)^(?:/[\w./+@-]+|[\w.+-]+ not found|[\w.+-]+: (?:aliased to|shell) .*)\n"))
+        }
+        "du" => Shape::Each(bytes_regex!(r"(?-u)^ *[\d.,]+[BKMGT]?\t\S")),
+        "file" if !has_letter('b') => {
+            Shape::Each(bytes_regex!(r"(?-u)^\S+: +.*(?:text|data|executable|empty|directory)"))
+        }
+        "ls" if has_letter('l')
+            && arguments.iter().filter(|word| !word.starts_with('-')).count() < 2
+            && !has_letter('R') =>
+        {
+            Shape::long_listing()
+        }
+        "tree" if arguments.iter().all(|word| word == "-a" || !word.starts_with('-')) => {
+            Shape::Through(bytes_regex!(r"(?-u)^\d+ director(?:y|ies), \d+ files?\n"))
+        }
+        _ => return None,
+    })
 }
 
 impl Shell<'_> {
@@ -90,7 +118,13 @@ impl Shell<'_> {
                 self.allow_new_files();
             }
         }
-        self.emit_unknown();
+        match shape_of(name, arguments).filter(|_| self.complaints().by(name).next().is_none()) {
+            Some(shape) => {
+                let _ = self.emit_chunk(Chunk::shaped(shape));
+                self.frame.exit = Exit::Unknown;
+            }
+            None => self.emit_unknown(),
+        }
     }
 
     fn report_generator(&mut self) {

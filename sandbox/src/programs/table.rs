@@ -31,7 +31,11 @@ const READERS: &str = "echo printf print test [ cat bat less more head tail tac 
     redis-cli sqlite3 pytest py.test unittest doctest tox nox coverage jest vitest mocha ava playwright cypress rspec phpunit \
     bats tsc mypy pyright ty flake8 pylint pyflakes bandit shellcheck actionlint hadolint yamllint markdownlint \
     markdownlint-cli2 eslint stylelint oxlint rubocop swiftlint staticcheck golangci-lint py_compile compileall json.tool \
-    http.server pip pip3 docker podman xcrun";
+    http.server pip pip3 docker podman xcrun prove podchecker perlcritic perldoc luacheck busted cppcheck valgrind gdb lldb strace \
+    checkstyle phpstan psalm phpcs brakeman ameba credo tflint kubeconform kubeval helm ansible-lint jsonlint ajv vale proselint \
+    aspell lychee linkchecker htmlhint pycodestyle pydocstyle pyre pytype radon vulture govulncheck gosec semgrep trivy gitleaks \
+    hyperfine ab wrk http envsubst expr factor numfmt colordiff delta sdiff diff3 zcat zgrep zipinfo readelf size \
+    getconf locale tty groups w who dmesg vmstat iostat mdls mdfind system_profiler";
 const BUILDERS: &str = "cc gcc g++ clang clang++ rustc javac java swiftc cmake ninja xcodebuild vite webpack esbuild rollup next \
     hugo mkdocs venv curl wget ffmpeg convert magick pandoc dot zip go";
 const LAUNCHERS: [&str; 19] = [
@@ -270,7 +274,9 @@ pub(super) fn effect(name: &str, arguments: &[String]) -> Effect {
     if let Some(effect) = basic_effect(name, arguments) {
         return effect;
     }
-    if arguments.first().is_some_and(|first| first == "--check" || first == "-c" && name == "node") {
+    if arguments.first().is_some_and(|first| {
+        first == "--check" || first == "-c" && is_in("node perl ruby", name) || first == "-l" && name == "php"
+    }) {
         return Effect::Reads;
     }
     let (program, arguments, is_script) = unwrap(name, arguments);

@@ -266,7 +266,11 @@ impl Replay<'_> {
             candidates[*at].agreement.rank() == best.0 && candidates[*at].explained + CONVINCING_BYTES > best.1
         };
         let mut left: Vec<usize> = (0..candidates.len()).filter(is_left).collect();
-        let chosen_at = left.first().copied().unwrap_or(0);
+        let first_left = left.first().copied().unwrap_or(0);
+        // Where the same files were printed, a run that needs none of them to be stale is the likelier.
+        let is_full =
+            |at: &usize| candidates[*at].agreement == Agreement::Full && outlines[*at] == outlines[first_left];
+        let chosen_at = left.iter().copied().find(is_full).unwrap_or(first_left);
         let is_astray = candidates[chosen_at].agreement <= Agreement::StatusOnly;
         if is_astray && !self.only_looks {
             // The replay has gone wrong somewhere, so commands that it never reached may have run.
@@ -313,7 +317,7 @@ impl Replay<'_> {
             .flat_map(|&at| &candidates[at].changes)
             .filter(|change| change.written && disputed.contains(&change.path))
         {
-            if self.sandbox.vfs.file(&change.path).is_none()
+            if self.sandbox.vfs.file(&change.path).is_none_or(|file| file.text.is_all_gap())
                 && !self.sandbox.vfs.is_written(&change.path)
                 && matches!(change.after, Node::File(_))
             {
@@ -322,8 +326,24 @@ impl Replay<'_> {
         }
         self.sandbox.doubt_paths(disputed, "the record does not show whether the command that changes it ran");
         if !pending.is_empty() {
-            self.sandbox
-                .doubt_writes("the command that wrote it has too many branches that the record does not settle");
+            // What was written before the first question, and left alone by every run since, is no less sure for that.
+            let is_settled = |change: &Change| {
+                let same = |other: &Change| {
+                    other.path == change.path
+                        && is_alike(&change.after, &other.after)
+                        && is_alike(&other.after, &change.after)
+                };
+                trace.early_writes.contains(&change.path)
+                    && candidates.iter().all(|candidate| candidate.changes.iter().any(same))
+            };
+            let open = self
+                .sandbox
+                .vfs
+                .changes()
+                .into_iter()
+                .filter(|change| change.written && (is_astray || !is_settled(change)));
+            let note = "the command that wrote it has too many branches that the record does not settle";
+            self.sandbox.doubt_paths(open.map(|change| change.path).collect::<Vec<_>>(), note);
         } else if is_astray {
             self.sandbox
                 .doubt_writes("the recorded status or output of the command that wrote it differs from the replay's");

@@ -178,12 +178,20 @@ impl Output {
 
     /// What one chunk really printed, if that can be told from its neighbours.
     pub fn place(&self, chunks: &[Chunk], blamed: &[usize], wanted: usize) -> Option<Placement> {
+        let has_counted = || chunks.iter().any(|chunk| chunk.line_count().is_some());
+        self.place_among(chunks, blamed, wanted, false)
+            .or_else(|| has_counted().then(|| self.place_among(chunks, blamed, wanted, true))?)
+    }
+
+    /// With `counts_lines`, neighbours that are only so many lines are no landmarks, and are divided off like the others.
+    fn place_among(&self, chunks: &[Chunk], blamed: &[usize], wanted: usize, counts_lines: bool) -> Option<Placement> {
         let is_blank = |index: usize| {
             chunks[index].text.pieces().is_empty() && !chunks[index].text.taint.is_doubtful() && index != wanted
         };
         let is_open = |index: &usize| {
             is_blank(*index)
                 || blamed.contains(index)
+                || counts_lines && chunks[*index].line_count().is_some()
                 || !is_predicted(&chunks[*index])
                 || matches!(chunks[*index].text.pieces(), [Piece::Gap(gap)] if gap.extent() == Extent::Any)
         };

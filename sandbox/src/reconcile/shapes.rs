@@ -15,8 +15,9 @@ pub(super) struct Share {
 }
 
 fn shape_of(chunk: &Chunk) -> Option<Shape> {
-    let Some(View::Lines(lines)) = &chunk.view else { return chunk.shape };
+    let Some(View::Lines(lines)) = &chunk.view else { return chunk.shape.or(chunk.line_count().map(Shape::Exactly)) };
     match lines.span {
+        _ if lines.form == Form::Reformatted => Some(Shape::Json),
         Span::Matches => Some(Shape::Each(bytes_regex!(r"(?-u)^(?:\d+[:-]|--\n)"))),
         _ if lines.form == Form::Numbered => Some(Shape::Numbered),
         _ if lines.form == Form::Visible => Some(Shape::Each(bytes_regex!(r"\$\n"))),
@@ -49,8 +50,19 @@ fn take(shape: Shape, lines: &[&[u8]], reversed: bool) -> Option<usize> {
             };
             Some(run(&is_name, &|a, b| a < b || folded(a) < folded(b)))
         }
-        Shape::AtMost(count) => Some(count).filter(|count| *count <= lines.len()),
-        Shape::Json if reversed => None,
+        Shape::AtMost(count) | Shape::Exactly(count) => Some(count).filter(|count| *count <= lines.len()),
+        Shape::Through(last) => Some(lines.iter().position(|line| last.is_match(line)).filter(|_| !reversed)? + 1),
+        Shape::Counts => {
+            let is_row = |line: &[u8]| bytes_regex!(r"(?-u)^ *\d+(?: +\d+){0,3} \S").is_match(line);
+            Some(run(&is_row, &|earlier, _| !earlier.ends_with(b" total\n")))
+        }
+        Shape::Json if reversed => {
+            let count = lines.iter().position(|line| matches!(line, [b'{' | b'[', ..]))? + 1;
+            let forwards: Vec<&[u8]> = lines[..count].iter().rev().copied().collect();
+            let follows_another =
+                lines.get(count).is_some_and(|line| matches!(line.trim_ascii_end(), [.., b'}' | b']' | b',']));
+            take(shape, &forwards, false).filter(|taken| *taken == count && !follows_another)
+        }
         Shape::Json => {
             let text = lines.concat();
             let mut values = serde_json::Deserializer::from_slice(&text).into_iter::<serde::de::IgnoredAny>();
@@ -70,10 +82,31 @@ fn may_start_with_name(chunk: &Chunk) -> bool {
     })
 }
 
+fn kind(file: &str) -> &str {
+    path::name(file).rsplit('.').next().unwrap_or_default()
+}
+
+/// Whether a file of the first name must end with `last` if `first` follows: no such file goes on like that, and no
+/// file of the second name starts with something like `last`.
+fn is_sure_edge(names: [&str; 2], last: &[u8], first: &[u8]) -> bool {
+    let closes = match kind(names[0]) {
+        "go" | "rs" | "js" | "mjs" | "ts" | "tsx" | "c" | "cpp" | "css" | "java" => bytes_regex!(r"^[})]+;?\n"),
+        "toml" => bytes_regex!(r#"(?-u)^(?:[\w.-]+ = .+|\])\n"#),
+        "mod" => bytes_regex!(r"(?-u)^(?:go \d.*|\)|require .*)\n"),
+        "py" => bytes_regex!(r"(?-u)^    +[\w)].*[^:,(\\]\n"),
+        _ => return false,
+    };
+    let opens = match names.map(kind) {
+        ["toml", "py" | "js" | "ts" | "c"] | ["mod", "go"] | ["toml", "rs"] => return closes.is_match(last),
+        ["toml" | "py", _] => bytes_regex!(r#"(?-u)^(?:#!/|"""[A-Z].*\w)"#),
+        _ => bytes_regex!(r"(?i-u)^(?:#!/|package \w+\n|module \S+/|<!doctype|<\?php|//! |# \w|#pragma once|FROM )"),
+    };
+    closes.is_match(last) && opens.is_match(first)
+}
+
 /// How a file of this name usually begins. Lines that may also stand further down count only after another kind of file.
 fn opening(file: &str, previous: &str) -> Option<&'static lazy_regex::BytesRegex> {
-    let kind = |file: &'_ str| path::name(file).rsplit('.').next().unwrap_or_default().to_owned();
-    Some(match &*kind(file) {
+    Some(match kind(file) {
         "go" => bytes_regex!(r"(?-u)^package \w+\n"),
         "mod" => bytes_regex!(r"(?-u)^module \S+\n"),
         "h" | "hpp" => bytes_regex!(r"^#(?:pragma once|ifndef )"),
@@ -82,6 +115,8 @@ fn opening(file: &str, previous: &str) -> Option<&'static lazy_regex::BytesRegex
         "php" => bytes_regex!(r"^<\?php"),
         "json" => bytes_regex!(r"^\{"),
         "md" => bytes_regex!(r"^# "),
+        "py" if kind(previous) == "py" => bytes_regex!(r#"^(?:#!|"""\w)"#),
+        "rs" if kind(previous) == "rs" => bytes_regex!(r"^//!"),
         _ if kind(file) == kind(previous) => return None,
         "toml" | "ini" | "cfg" => bytes_regex!(r"(?-u)^\[[\w.-]+\]\n"),
         "Dockerfile" => bytes_regex!(r"^FROM "),
@@ -93,34 +128,51 @@ fn opening(file: &str, previous: &str) -> Option<&'static lazy_regex::BytesRegex
     })
 }
 
-/// Guesses where each of several whole files begins, as after `cat a b`, and gives the lines of the one wanted.
-fn between_openings(chunks: &[&Chunk], wanted: usize, lines: &[&[u8]]) -> Option<Range<usize>> {
+/// Finds where each of several whole files begins, as after `cat a b`. Gives the lines of the one wanted, and whether
+/// that is a guess.
+fn between_openings(chunks: &[&Chunk], wanted: usize, lines: &[&[u8]]) -> Option<(Range<usize>, bool)> {
     fn whole_file(chunk: &Chunk) -> Option<&str> {
         let Some(View::Lines(file)) = &chunk.view else { return None };
         (file.span == Span::ALL && file.form == Form::Plain).then_some(&file.path)
     }
-    let mut starts = vec![0];
+    let (mut starts, mut is_guess) = (vec![0], false);
     for (index, chunk) in chunks.iter().enumerate().take(wanted + 2).skip(1) {
         let from = *starts.last()?;
         starts.push(match whole_file(chunks[index - 1]) {
             Some(previous) => {
-                let opens = opening(whole_file(chunk)?, previous)?;
-                (from + 1..lines.len()).find(|at| opens.is_match(lines[*at]))?
+                let (next, later) = (whole_file(chunk)?, from + 1..lines.len());
+                let ends_block = |at: &usize| lines[at - 1].starts_with(b" ") || lines[at - 1].starts_with(b"}");
+                let may_follow =
+                    |at: &usize| ends_block(at) && opening(next, "").is_some_and(|opens| opens.is_match(lines[*at]));
+                let usual =
+                    opening(next, previous).and_then(|opens| later.clone().find(|at| opens.is_match(lines[*at])));
+                let at = usual.or_else(|| later.clone().find(may_follow))?;
+                is_guess |= !is_sure_edge([previous, next], lines[at - 1], lines[at]);
+                at
             }
-            None => from + take(shape_of(chunks[index - 1])?, &lines[from..], false)?,
+            None => {
+                let shape = shape_of(chunks[index - 1])?;
+                is_guess |=
+                    matches!(shape, Shape::AtMost(_)) || matches!(shape, Shape::Names) && may_start_with_name(chunk);
+                from + take(shape, &lines[from..], false)?
+            }
         });
     }
-    whole_file(chunks[wanted]).map(|_| starts[wanted]..starts.get(wanted + 1).copied().unwrap_or(lines.len()))
+    // A file that began with nothing usual would have passed for part of the one before it.
+    is_guess = is_guess
+        || wanted + 2 < chunks.len()
+            && between_openings(chunks, chunks.len() - 1, lines).is_none_or(|(_, is_guess)| is_guess);
+    whole_file(chunks[wanted])
+        .map(|_| (starts[wanted]..starts.get(wanted + 1).copied().unwrap_or(lines.len()), is_guess))
 }
 
 /// Divides `bytes`, which the chunks printed together, and gives the share of the chunk `wanted`.
 pub(super) fn divide(chunks: &[&Chunk], wanted: usize, bytes: &[u8]) -> Option<Share> {
     by_shapes(chunks, wanted, bytes).or_else(|| {
         let lines: Vec<&[u8]> = bytes.lines_with_terminator().collect();
-        let (own, offset) = (between_openings(chunks, wanted, &lines)?, |line: usize| {
-            lines[..line].iter().map(|line| line.len()).sum()
-        });
-        Some(Share { bytes: offset(own.start)..offset(own.end), is_guess: true })
+        let (own, is_guess) = between_openings(chunks, wanted, &lines)?;
+        let offset = |line: usize| lines[..line].iter().map(|line| line.len()).sum();
+        Some(Share { bytes: offset(own.start)..offset(own.end), is_guess })
     })
 }
 
@@ -137,6 +189,11 @@ fn by_shapes(chunks: &[&Chunk], wanted: usize, bytes: &[u8]) -> Option<Share> {
     let backwards = |start: usize, end: usize| lines[start..end].iter().rev().copied().collect::<Vec<_>>();
     let right_edge =
         after.iter().rev().try_fold(end, |at, shape| Some(at - take((*shape)?, &backwards(start, at), true)?));
+    let offset = |line: usize| lines[..line].iter().map(|line| line.len()).sum();
+    if let (Some(Shape::Json), true) = (shapes[wanted], after.is_empty() && before.iter().any(is_limited)) {
+        let count = take(Shape::Json, &backwards(0, end), true)?;
+        return Some(Share { bytes: offset(end - count)..offset(end), is_guess: false });
+    }
     match (has_left_edge, right_edge, shapes[wanted].filter(|shape| !matches!(shape, Shape::AtMost(_) | Shape::Names)))
     {
         (true, _, Some(own)) if let Some(count) = take(own, &lines[start..], false) => end = start + count,
@@ -159,6 +216,5 @@ fn by_shapes(chunks: &[&Chunk], wanted: usize, bytes: &[u8]) -> Option<Share> {
     let is_guess = before.iter().any(is_names) && may_start_with_name(chunks[wanted])
         || after.iter().any(is_names) && shapes[wanted].is_none()
         || is_names(&shapes[wanted]) && !after.is_empty();
-    let offset = |line: usize| lines[..line].iter().map(|line| line.len()).sum();
     Some(Share { bytes: offset(start)..offset(end), is_guess })
 }

@@ -28,10 +28,10 @@ pub(super) enum Sighting {
     Divergence,
     /// The names in a folder.
     Names { folder: String, hidden: bool, entries: Vec<Listed> },
-    /// All but these files and folders are as committed.
-    GitStatus { root: String, dirty: Vec<String> },
-    /// Lines of several files.
-    Windows(Vec<(String, Vec<Window>)>),
+    /// All but these files and folders are as committed. Each comes with its two letters.
+    GitStatus { root: String, dirty: Vec<(String, [u8; 2])> },
+    /// Lines of several files, each with the start of git's id for all of it.
+    Diff(Vec<(String, Vec<Window>, Option<String>)>),
 }
 
 /// What the output shows of the time before the command, and of the time during it.
@@ -108,10 +108,8 @@ pub(super) fn collect(vfs: &Vfs, output: &Output, trace: &Trace, is_sure: bool) 
             Some(View::GitStatus { root, folder, changes }) => {
                 placed().filter(|_| *changes == 0 || *changes == trace.changes).and_then(|placement| {
                     let path = |line: &str| {
-                        Some(path::canonical(
-                            folder,
-                            line.get(3..)?.rsplit(" -> ").next().filter(|name| !name.starts_with('"'))?,
-                        ))
+                        let name = line.get(3..)?.rsplit(" -> ").next().filter(|name| !name.contains('\\'))?;
+                        Some((path::canonical(folder, name.trim_matches('"')), *line.as_bytes().first_chunk()?))
                     };
                     let lines = placement.bytes.to_str().ok()?.lines().filter(|line| !line.starts_with("## "));
                     let dirty = lines.map(path).collect::<Option<_>>().filter(|_| !output.contains("fatal: "))?;
@@ -124,14 +122,16 @@ pub(super) fn collect(vfs: &Vfs, output: &Output, trace: &Trace, is_sure: bool) 
                     let patches = (0..=3).find_map(|blanks| {
                         patch::parse(&[&placement.bytes[..], &b" \n".repeat(blanks)].concat(), Some(1), false).ok()
                     })?;
-                    let sides = patches
-                        .iter()
-                        .filter_map(|patch| patch.new_sides())
-                        .map(|(name, windows)| (path::canonical(root, name), windows));
-                    Some((
-                        *changes == 0,
-                        Sighting::Windows(sides.filter(|(path, _)| vfs.file(path).is_some()).collect()),
-                    ))
+                    let headers =
+                        lazy_regex::bytes_regex!(r"(?m-u)^index \w+\.\.([0-9a-f]{7,}).*\n--- .*\n\+\+\+ b/([^\t\n]+)");
+                    let ids: Vec<[&[u8]; 2]> =
+                        headers.captures_iter(&placement.bytes).map(|found| found.extract().1).collect();
+                    let id_of = |name: &str| {
+                        Some(ids.iter().find(|[_, own]| *own == name.as_bytes())?[0].to_str_lossy().into_owned())
+                    };
+                    let sides = patches.iter().filter_map(|patch| patch.new_sides());
+                    let sides = sides.map(|(name, windows)| (path::canonical(root, name), windows, id_of(name)));
+                    Some((*changes == 0, Sighting::Diff(sides.filter(|(path, ..)| vfs.file(path).is_some()).collect())))
                 })
             }
             None => None,
@@ -221,6 +221,14 @@ fn printouts(view: &Lines, placement: &Placement, vfs: &Vfs) -> Vec<Printout> {
         _ if placement.at_start || placement.at_end => Fidelity::Trimmed,
         _ => Fidelity::Decoded,
     };
+    if view.form == Form::Reformatted {
+        let doubt = Some(vfs.doubt(DoubtKind::Reformatted, "the record shows its JSON, and not how that was laid out"));
+        let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(&placement.bytes).is_ok();
+        let printout = Printout { doubt, ..Printout::new(Window::whole(placement.bytes.clone()), Fidelity::Exact) };
+        return Vec::from_iter(
+            (is_json && view.span == Span::ALL && view.content.resolved().is_all_gap()).then_some(printout),
+        );
+    }
     let printout = |skipped, lines: Bytes, rest| Printout::new(Window { skipped, lines, rest }, fidelity);
     let (mut skipped, count) = match view.span {
         // An empty output may as well be a missing file whose error was hidden.
@@ -357,16 +365,28 @@ impl Sighting {
             Sighting::GitStatus { root, dirty } => {
                 sandbox.take_git_status(root, dirty).iter().for_each(|path| mismatch(&mut sandbox.vfs, path))
             }
-            Sighting::Windows(files) => {
-                for (path, windows) in files {
+            Sighting::Diff(files) => {
+                for (path, windows, id) in files {
+                    if id.as_ref().is_some_and(|id| confirm_by_id(vfs, path, id)) {
+                        continue;
+                    }
                     windows
                         .iter()
                         .for_each(|window| vfs.observe(path, &Printout::new(window.clone(), Fidelity::Trimmed)));
+                    id.iter().for_each(|id| _ = confirm_by_id(vfs, path, id));
                 }
             }
             Sighting::Names { folder, hidden, entries } => take_listing(vfs, folder, *hidden, entries),
         }
     }
+}
+
+/// A text that has git's id for the file is the file, whatever doubts were on it.
+fn confirm_by_id(vfs: &mut Vfs, path: &str, id: &str) -> bool {
+    let held = vfs.file(path).and_then(|file| file.text.bytes());
+    let Some(bytes) = held.filter(|bytes| crate::git::blob_id(bytes).starts_with(id)) else { return false };
+    vfs.observe(path, &Printout::new(Window::whole(bytes), Fidelity::Exact));
+    true
 }
 
 fn mismatch(vfs: &mut Vfs, path: &str) {

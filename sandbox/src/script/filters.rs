@@ -8,7 +8,7 @@ use super::{Filter, Program};
 use crate::commands::Options;
 use crate::doubt::DoubtKind;
 use crate::record::Exit;
-use crate::shell::{Flow, Shell, Stop, unsupported};
+use crate::shell::{Chunk, Flow, Form, Input, Lines, Shell, Stop, View, unsupported};
 use crate::text::Text;
 
 /// Makes perl refuse to compile a program that could open a file, start a process, or read the clock.
@@ -154,11 +154,16 @@ pub(crate) fn awk(shell: &mut Shell, arguments: &[String]) -> Flow {
     }
     let code = regex!(r#""(?:\\.|[^"\\])*"|(?:^|[(,~!&|{};\s])/(?:\\.|[^/\\\n])+/"#).replace_all(&source, " \"\" ");
     let reaches_out = regex!(
-        r"\b(?:system|ENVIRON|FILENAME|ARG[VC]|PROCINFO|s?rand|systime|strftime)\b|@(?:load|include)|\bgetline\b[^;}\n]*<|[^|]\|[^|]|\bprintf?\b[^;}\n()]*(?:\([^;}\n]*\)[^;}\n()]*)?>"
+        r"\b(?:system|ENVIRON|ARG[VC]|PROCINFO|s?rand|systime|strftime)\b|@(?:load|include)|\bgetline\b[^;}\n]*<|[^|]\|[^|]|\bprintf?\b[^;}\n()]*(?:\([^;}\n]*\)[^;}\n()]*)?>"
     );
-    let counts_files = names.len() > 1 && (in_place || code.contains("FNR") || code.contains("nextfile"));
+    let tells_files_apart = code.contains("FILENAME") || names.len() > 1 && code.contains("FNR");
     if reaches_out.is_match(&code)
-        || counts_files
+        || names.len() > 1 && (in_place || code.contains("nextfile"))
+        || tells_files_apart
+            && (in_place
+                || names.is_empty()
+                || code.contains("getline")
+                || arguments.iter().any(|word| word.contains("RS")))
         || options.has("i") && !in_place
         || names.iter().any(|name| name.contains('='))
     {
@@ -182,12 +187,36 @@ pub(crate) fn awk(shell: &mut Shell, arguments: &[String]) -> Flow {
         .all()
         .filter(|(name, _)| matches!(*name, "F" | "v"))
         .flat_map(|(name, value)| [format!("-{name}"), value.into()]);
+    if tells_files_apart {
+        // The files come as one input, each after a line that names it.
+        let rule = r#"substr($0, 1, 2) == "\001\002" { FILENAME = substr($0, 3); FNR = 0; NR--; next }"#;
+        let passed: Vec<String> = passed.chain(["--".into(), format!("{rule}\n{source}")]).collect();
+        let mut all = Vec::new();
+        for input in shell.inputs(&names) {
+            let bytes = input.bytes()?;
+            all.extend(format!("\x01\x02{}\n", input.name).bytes().filter(|_| !bytes.is_empty()));
+            all.extend(crate::commands::unlines(crate::commands::lines(&bytes)));
+        }
+        let output = transform(shell, Program::Awk, &passed, &Text::known(all))?;
+        return shell.emit(output);
+    }
     let passed: Vec<String> = passed.chain(["--".into(), source]).collect();
     apply(shell, Program::Awk, &passed, &names, in_place.then_some(""))
 }
 
 pub(crate) fn jq(shell: &mut Shell, arguments: &[String]) -> Flow {
     if !shell.state.streams[1].is_wanted() {
+        let words: Vec<String> =
+            arguments.iter().filter(|word| !matches!(&***word, "-c" | "-M" | "--tab")).cloned().collect();
+        if let Some((_, names)) = words.split_first().filter(|(source, names)| {
+            *source == "." && names.len() < 2 && !names.iter().any(|name| name.starts_with('-'))
+        }) && shell.complaints().by("jq").next().is_none()
+            && let [Input { chunk: Chunk { view: Some(View::Lines(lines)), .. }, .. }] = &shell.inputs(names)[..]
+            && lines.form == Form::Plain
+        {
+            let view = View::Lines(Lines { form: Form::Reformatted, ..lines.clone() });
+            return shell.emit_chunk(Chunk::viewing(Text::unknown(), Some(view)));
+        }
         shell.emit_noise(Text::unknown());
         return Err(Stop::Unknown);
     }
@@ -218,6 +247,8 @@ pub(crate) fn jq(shell: &mut Shell, arguments: &[String]) -> Flow {
     }
     let inputs = if takes_input || source.contains("input") { shell.inputs(names) } else { Vec::new() };
     let input = inputs.iter().map(|input| input.bytes()).collect::<Flow<Vec<_>>>()?.concat();
+    let is_raw = passed.iter().any(|word| word == "--raw-input" || word.starts_with('-') && word.contains('R'));
+    shell.frame.taint.retain(|doubt| is_raw || doubt.kind() != DoubtKind::Reformatted);
     let varies = regex!(r"[:,\[=] *-?(?:\d+\.\d*0|\d{17,}|[\d.]+[eE][+-]?\d+) *(?:[,\]}|\n]|$)");
     if varies.is_match(&input.to_str_lossy()) || varies.is_match(source) {
         shell.taint(DoubtKind::Unsure, "versions of jq print some of its numbers differently");

@@ -265,6 +265,15 @@ impl Shell<'_> {
         }
         let mut taint: Taint = self.frame.taint.clone();
         taint.retain(|doubt| doubt.kind() != DoubtKind::Unlisted);
+        let (outer, mut order) = (self.state.order_of_turns.clone(), taint.clone());
+        order.retain(|doubt| doubt.kind() == DoubtKind::Unordered);
+        self.state.order_of_turns.merge(&order);
+        let result = self.turns(name, values, &taint, body);
+        self.state.order_of_turns = outer;
+        result
+    }
+
+    fn turns(&mut self, name: &str, values: Vec<String>, taint: &Taint, body: &List) -> Flow<Exit> {
         let mut last = Exit::OK;
         for value in values {
             let kind = if value.contains(UNKNOWN) { DoubtKind::Unsure } else { DoubtKind::Unlisted };

@@ -110,6 +110,8 @@ pub(crate) struct State {
     /// Something changed the shell in a way that is not modelled, so all that follows is doubtful.
     pub suspect: Taint,
     pub in_background: bool,
+    /// The doubts on the order in which the loops being run take their values.
+    pub order_of_turns: Taint,
 }
 
 /// The simple command being run.
@@ -136,6 +138,8 @@ pub(crate) struct Trace {
     pub output: Vec<Chunk>,
     /// Each answer that was given, in order.
     pub choices: Vec<bool>,
+    /// What had been written when the first was given.
+    pub early_writes: Vec<String>,
     /// Some branch was not taken.
     pub skipped_branch: bool,
     /// A script was passed over because it writes nothing.
@@ -310,6 +314,9 @@ impl<'a> Shell<'a> {
         let answer = self.answers.get(self.trace.choices.len()).copied().unwrap_or(true);
         if self.sandbox.vfs.tentative.is_some() {
             return true;
+        }
+        if self.trace.choices.is_empty() {
+            self.trace.early_writes = self.sandbox.vfs.written().cloned().collect();
         }
         self.trace.choices.push(answer);
         answer

@@ -47,6 +47,16 @@ impl Chunk {
         Chunk { text, view, ..Chunk::default() }
     }
 
+    /// How many lines it has, if that is all that is known of it or they are blank.
+    pub fn line_count(&self) -> Option<usize> {
+        match self.text.pieces() {
+            [crate::Piece::Gap(gap)] if let crate::Extent::Lines(count) = gap.extent() => Some(count),
+            [crate::Piece::Known(bytes)] if bytes.iter().all(|byte| *byte == b'\n') => Some(bytes.len()),
+            _ => None,
+        }
+        .filter(|_| !self.text.taint.is_doubtful())
+    }
+
     pub fn shaped(shape: Shape) -> Chunk {
         Chunk { text: Text::unknown(), shape: Some(shape), ..Chunk::default() }
     }
@@ -61,8 +71,19 @@ pub(crate) enum Shape {
     /// File names in order.
     Names,
     AtMost(usize),
+    Exactly(usize),
+    /// The rows of `wc`.
+    Counts,
     /// One JSON value.
     Json,
+    /// Anything, up to and with a line that matches this.
+    Through(&'static lazy_regex::BytesRegex),
+}
+
+impl Shape {
+    pub fn long_listing() -> Shape {
+        Shape::Each(lazy_regex::bytes_regex!(r"(?-u)^(?:total \d|[-dlcbps][-rwxsStT]{9}[ @+.])"))
+    }
 }
 
 /// How a file's lines are printed.
@@ -73,6 +94,8 @@ pub(crate) enum Form {
     Numbered,
     /// As by `cat -A`.
     Visible,
+    /// The same JSON, laid out anew.
+    Reformatted,
 }
 
 #[derive(Clone, Debug)]
@@ -169,6 +192,8 @@ pub(crate) struct OpenFile {
     /// Where the next write goes, unless the file was opened for appending.
     pub offset: Option<Cell<usize>>,
     pub size: Cell<usize>,
+    /// Doubts on the order of a loop's turns, which do not reach a file that one turn starts afresh.
+    pub spared: crate::Taint,
 }
 
 pub(crate) enum Source {
@@ -303,7 +328,8 @@ impl Shell<'_> {
                     // Unnamed files may have printed before it and after it, but its own part can still be checked.
                     Some(unlisted) => {
                         chunk.text.taint.retain(|doubt| doubt != unlisted);
-                        self.trace.output.extend([Chunk::new(Text::unknown()), chunk, Chunk::new(Text::unknown())]);
+                        let others = Chunk { shape: chunk.shape, ..Chunk::new(Text::unknown()) };
+                        self.trace.output.extend([others.clone(), chunk, Chunk { text: Text::unknown(), ..others }]);
                     }
                     None => self.trace.output.push(chunk),
                 }
@@ -326,6 +352,7 @@ impl Shell<'_> {
                     chunk.text.taint.add(vfs.doubt(DoubtKind::Unsure, "two commands wrote to it at once"));
                 }
                 self.trace.changes += 1;
+                chunk.text.taint.retain(|doubt| !file.spared.iter().any(|spared| spared == doubt));
                 vfs.append(&file.path, &chunk.text);
                 if let (Some(offset), Some(held)) = (&file.offset, vfs.file(&file.path)) {
                     offset.set(held.text.pieces().len());

@@ -400,6 +400,10 @@ impl Vfs {
         self.undo.contains_key(path)
     }
 
+    pub(crate) fn written(&self) -> impl Iterator<Item = &String> {
+        self.written.iter()
+    }
+
     pub(crate) fn is_written(&self, path: &str) -> bool {
         self.written.contains(path)
     }

@@ -1,6 +1,7 @@
 //! The interpreter against the real shells and GNU tools: the same, or unsupported, never different.
 #![allow(clippy::unwrap_used)]
 
+mod git;
 mod oracle;
 mod properties;
 

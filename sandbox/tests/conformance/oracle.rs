@@ -74,7 +74,7 @@ fn text_verdict(what: &str, text: &Text, real: &[u8]) -> Outcome {
     }
 }
 
-fn file_verdict(path: &Path, node: &Node) -> Outcome {
+pub fn file_verdict(path: &Path, node: &Node) -> Outcome {
     let name = path.file_name().unwrap().to_str().unwrap();
     let is_same = match node {
         Node::Unknown => return Outcome::Unsupported(name.into()),
