@@ -18,6 +18,8 @@ use super::{Damage, Footprint};
 
 /// How much of each end of a record is searched for its type.
 const EDGE_BYTES: usize = 640;
+/// No call and its result together are shorter.
+const SHORTEST_STEP_BYTES: usize = 600;
 const MAX_REPORTED_DAMAGE: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +35,7 @@ pub enum Kind {
     Attachment,
     /// A call of which only the start is left.
     Torn,
-    /// A command of which only the result is left.
+    /// A command that is not on record, though its result or its place is.
     Lost,
 }
 
@@ -182,6 +184,8 @@ struct Scanner<'a> {
     /// Where the last command left the shell.
     shell_folder: Option<Box<str>>,
     last_snapshot: u64,
+    /// The NUL bytes since the last record that names a parent.
+    zeros: usize,
     damaged: usize,
     has_inline_subagents: bool,
 }
@@ -196,6 +200,7 @@ pub fn scan(file: &Path, depth: Depth) -> Index {
         prompts: HashMap::default(),
         shell_folder: None,
         last_snapshot: 0,
+        zeros: 0,
         damaged: 0,
         has_inline_subagents: false,
     };
@@ -221,6 +226,7 @@ pub fn scan(file: &Path, depth: Depth) -> Index {
                 return Ok(());
             }
             let records = salvage(line.bytes);
+            scanner.zeros += memchr::memchr_iter(0, line.bytes).count();
             let unread = records
                 .spans
                 .iter()
@@ -305,6 +311,9 @@ impl Scanner<'_> {
 
     /// `None` if the record had to be parsed and could not be.
     fn record(&mut self, record: &[u8], span: Span) -> Option<()> {
+        if self.zeros > 0 {
+            self.after_zeros(record, span);
+        }
         if self.index.remaps.remaps.is_empty() {
             return self.original_record(record, span);
         }
@@ -410,6 +419,20 @@ impl Scanner<'_> {
         let time = self.note_time(time_of(record));
         self.index.entries.push(Entry { result: Some(span), ..Entry::new(key, kind, span, time) });
         Some(())
+    }
+
+    /// Zeros in place of the record's parent may have held a whole command, with its result.
+    fn after_zeros(&mut self, record: &[u8], span: Span) {
+        let Some(parent) = value_of(finder!("\"parentUuid\""), record).and_then(leading::<&str>) else { return };
+        // A call without its result, or a result without its call, is dealt with as such, and explains some of them.
+        let is_halved = !self.pending.is_empty() || finder!("\"tool_use_id\"").find(record).is_some();
+        let least = SHORTEST_STEP_BYTES + if is_halved { 2 * record.len() } else { 0 };
+        if std::mem::take(&mut self.zeros) >= least
+            && (self.damaged >= MAX_REPORTED_DAMAGE || find_call(self.file, parent).is_none())
+        {
+            let key = key_of(&format!("{}:{}", self.file.display(), span.offset));
+            self.index.entries.push(Entry::new(key, Kind::Lost, span, self.index.last_time.unwrap_or_default()));
+        }
     }
 
     fn torn(&mut self, record: &[u8], span: Span) {

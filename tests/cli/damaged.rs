@@ -332,3 +332,16 @@ fn a_command_that_was_wiped_out_makes_drafts_of_the_files_before_it() {
     recovered.assert_file("before.txt", "partial", "old\n");
     recovered.assert_file("after.txt", "replayed-unverified", "whole\n");
 }
+
+#[test]
+fn zeros_in_place_of_a_whole_step_make_drafts_of_the_files_before_it() {
+    let mut session = Session::new("a", KILN);
+    session.write("a", "old\n");
+    session.bash("sed -i s/old/new/ a", "");
+    session.write("b", "later\n");
+    let wiped = session.lines.drain(2..4).map(|line| line.len() + 1).sum();
+    session.lines[2].splice(..0, vec![0; wiped]);
+    let (_home, recovered) = session.recover(&[]);
+    recovered.assert_file("a", "partial", "old\n");
+    recovered.assert_file("b", "replayed-unverified", "later\n");
+}

@@ -243,3 +243,42 @@ fn files_that_one_cat_printed_are_told_apart_as_drafts() {
         recovered.assert_file(name, "partial", text);
     }
 }
+
+#[test]
+fn a_file_is_picked_out_from_what_other_commands_printed_beside_it() {
+    let text = "[\n  1\n]\n";
+    for (command, before, after) in [
+        ("wc -l src/*; cat a.json", "  9 src/a.c\n 10 src/b.c\n 19 total\n", ""),
+        ("ls -R; cat a.json", ".:\na.json\nsrc\n\n./src:\nb.c\n", ""),
+        ("head -4 b.csv && wc -l b.csv && cat a.json", "x,y\n1,2\n2 b.csv\n", ""),
+        ("tree; cat a.json; which jq", ".\n└── a.json\n\n1 directory, 1 file\n", "/usr/bin/jq\n"),
+    ] {
+        let mut session = Session::new("a", KILN);
+        session.bash(command, [before, text, after].concat().trim_end());
+        session.recover(&["--include-read"]).1.assert_file("a.json", "checkpoint-verified", text);
+    }
+}
+
+#[test]
+fn files_that_cannot_run_into_each_other_are_told_apart_for_certain() {
+    let (manifest, source) = ("[package]\nname = \"kiln\"\n", "pub mod fire;\n");
+    let mut session = Session::new("a", KILN);
+    session.bash("cat Cargo.toml lib.rs", [manifest, source].concat().trim_end());
+    let (_home, recovered) = session.recover(&["--include-read"]);
+    recovered.assert_file("Cargo.toml", "checkpoint-verified", manifest);
+    recovered.assert_file("lib.rs", "checkpoint-verified", source);
+}
+
+#[test]
+#[ignore = "needs Landlock, node, jq and awk"]
+fn scripts_get_their_modules_and_their_inputs() {
+    let mut session = Session::new("a", KILN);
+    session.bash("jq -c . a.json", "{\"heat\":1}");
+    session.bash("jq '.heat += 1' a.json > t && mv t a.json", "");
+    session.bash("node -e \"require('fs').writeFileSync(require('node:path').join('.', 'b'), require('os').EOL)\"", "");
+    session.bash("printf '1 x\\n' > k; printf '1\\n2\\n' > v; awk 'NR == FNR { m[$1] = $2; next } { print FILENAME, NR, m[$1] }' k v > c", "");
+    let (_home, recovered) = session.recover(&[]);
+    recovered.assert_file("a.json", "replayed-unverified", "{\n  \"heat\": 2\n}\n");
+    recovered.assert_file("b", "replayed-unverified", "\n");
+    recovered.assert_file("c", "replayed-unverified", "v 2 x\nv 3 \n");
+}

@@ -172,8 +172,10 @@ impl Repositories {
 
     pub fn note(&mut self, changes: &[Change]) {
         self.tick += 1;
-        let is_doubtful =
-            |node: &Node| if let Node::File(file) = node { Some(file.text.taint.is_doubtful()) } else { None };
+        let is_doubtful = |node: &Node| match node {
+            Node::File(file) if file.text.known_len() > 0 => Some(file.text.taint.is_doubtful()),
+            _ => None,
+        };
         let is_disturbed =
             |change: &Change| is_doubtful(&change.before) == Some(false) && is_doubtful(&change.after) == Some(true);
         for change in changes.iter().filter(|change| change.written || is_disturbed(change)) {

@@ -35,10 +35,18 @@ pub(super) struct Run {
     /// Opened for writing, and not yet flushed.
     pub emptied: BTreeSet<String>,
     /// The files that a listing gave it, and the one that it read last.
-    listed: BTreeSet<String>,
+    pub listed: BTreeSet<String>,
     last_read: String,
+    pub read: BTreeSet<String>,
     messages: usize,
     bytes: usize,
+}
+
+impl Run {
+    /// Whether it wrote files, and none that it had read.
+    pub fn only_generates(&self) -> bool {
+        !self.written.is_empty() && self.written.is_disjoint(&self.read)
+    }
 }
 
 fn reply(verb: &str) -> Next {
@@ -164,6 +172,7 @@ impl Shell<'_> {
             "read" if path == "/dev/null" => ok(String::new(), Bytes::new()),
             "read" => {
                 let text = self.read_file(&path).text;
+                run.read.insert(path.clone());
                 run.last_read = path;
                 ok(String::new(), self.hand_over(run, &text))
             }

@@ -6,10 +6,10 @@ use bytes::Bytes;
 use super::answer::Run;
 use super::{Program, Script, targets};
 use crate::commands::Options;
-use crate::doubt::DoubtKind;
+use crate::doubt::{DoubtKind, Taint};
 use crate::path;
 use crate::record::{Exit, Platform};
-use crate::shell::{Flow, Shell, Stop, unsupported};
+use crate::shell::{Flow, Shell, Stop, Stream, unsupported};
 use crate::text::{Text, UNKNOWN, UNLISTED, is_known};
 
 /// A script as its command line gives it.
@@ -133,7 +133,7 @@ fn start(shell: &mut Shell, mut invocation: Invocation) -> Flow {
         None
     };
     if let Some(reason) = obstacle {
-        give_up(shell, &invocation, writes, reason);
+        give_up(shell, &invocation, writes, reason, false);
         return Ok(());
     }
     let settings = serde_json::json!({
@@ -183,7 +183,7 @@ fn start(shell: &mut Shell, mut invocation: Invocation) -> Flow {
             shell.taint(DoubtKind::Unordered, doubt.note());
         }
     }
-    finish(shell, &invocation, writes, run)
+    finish(shell, &invocation, writes, run, &taint)
 }
 
 /// Whether a script starts from a file that is not wholly known, so that running it could give nothing sure.
@@ -194,14 +194,36 @@ fn lacks_input(shell: &Shell, invocation: &Invocation) -> bool {
     targets::first_input(&invocation.source).and_then(|name| shell.path(&name)).is_some_and(is_open)
 }
 
-fn finish(shell: &mut Shell, invocation: &Invocation, writes: bool, run: Run) -> Flow {
+/// Whether a script printed a line for each file that it found, and the record has just those lines.
+fn is_listing_confirmed(shell: &Shell, run: &Run) -> bool {
+    let recorded = shell.command.recorded;
+    let stem = |file: &String| path::name(file).split('.').next().unwrap_or_default().to_owned();
+    let stems: Vec<String> = run.listed.intersection(&run.read).map(stem).collect();
+    let Some(first) = run.output.lines().find(|line| stems.iter().any(|stem| line.contains_str(stem))) else {
+        return false;
+    };
+    let lead = first
+        .fields_with(char::is_whitespace)
+        .next()
+        .filter(|word| !stems.iter().any(|stem| word.contains_str(stem)))
+        .unwrap_or_default();
+    let alike = |output: &[u8]| output.lines().filter(|line| line.trim_ascii_start().starts_with(lead)).count();
+    recorded.is_complete
+        && matches!(shell.state.streams[1], Stream::Terminal)
+        && stems.iter().all(|stem| run.output.contains_str(stem))
+        && recorded.output.contains_str(run.output.trim_ascii())
+        && alike(&recorded.output) == alike(&run.output)
+}
+
+/// `inherited` holds the doubts that are on the script and its arguments.
+fn finish(shell: &mut Shell, invocation: &Invocation, writes: bool, run: Run, inherited: &Taint) -> Flow {
     let recorded = shell.command.recorded;
     let (code, error) = run.ending.clone().unwrap_or((1, String::new()));
     // A failure that the record does not show comes from a gap, or from another version of the interpreter.
     let is_unrecorded_failure = !error.is_empty()
         && (run.read_gaps || recorded.is_complete && !recorded.output.contains_str(&error))
         || code != 0 && run.read_gaps;
-    let refusal = run.refusal.or(run.ending.is_none().then(|| "it passed a limit of time or memory".into()));
+    let refusal = run.refusal.clone().or(run.ending.is_none().then(|| "it passed a limit of time or memory".into()));
     if let Some(reason) =
         refusal.or(is_unrecorded_failure.then(|| format!("here it fails ({error}), which the record does not show")))
     {
@@ -209,7 +231,9 @@ fn finish(shell: &mut Shell, invocation: &Invocation, writes: bool, run: Run) ->
         let doubt =
             shell.doubt(DoubtKind::Unsure, format!("a script that wrote it was not replayed to its end: {reason}"));
         run.written.iter().for_each(|path| shell.sandbox.vfs.cast_doubt(path, &doubt));
-        give_up(shell, invocation, writes, &reason);
+        let has_shown_its_reach =
+            run.only_generates() && targets::count_writes(&invocation.source) <= run.written.len();
+        give_up(shell, invocation, writes, &reason, has_shown_its_reach);
         return Ok(());
     }
     if writes
@@ -219,13 +243,26 @@ fn finish(shell: &mut Shell, invocation: &Invocation, writes: bool, run: Run) ->
         // On the real input it may have gone on to change files that it left alone here.
         let reached: Vec<_> = run.written.iter().map(|path| (path, shell.sandbox.vfs.node(path).clone())).collect();
         let reason = "an input is not wholly on record";
-        if targets::may_search(&invocation.source)
+        if run.only_generates() {
+            let doubt =
+                shell.doubt(DoubtKind::Unsure, format!("`{}` may have changed it: {reason}", shell.frame.shown));
+            targets::written_files(&invocation.source).0.iter().for_each(|name| shell.produce(name, &doubt));
+            shell.allow_new_files();
+        } else if targets::may_search(&invocation.source)
             || run.written.is_empty()
             || targets::written_files(&invocation.source).0.len() > reached.len()
         {
             doubt_targets(shell, invocation, writes, reason);
         }
         reached.into_iter().for_each(|(path, node)| shell.sandbox.vfs.put(path, node));
+    }
+    if is_listing_confirmed(shell, &run) {
+        let step = shell.sandbox.vfs.step;
+        run.written.iter().for_each(|path| {
+            shell.sandbox.vfs.dismiss(path, |doubt| {
+                doubt.kind() == DoubtKind::Unlisted && doubt.step() == step && !inherited.iter().any(|own| own == doubt)
+            })
+        });
     }
     // Where both streams go to one place, buffering decides their order.
     let is_apart = !shell.state.streams[1].is_same(&shell.state.streams[2]) && error.is_empty() && code == 0;
@@ -241,9 +278,13 @@ fn finish(shell: &mut Shell, invocation: &Invocation, writes: bool, run: Run) ->
     Ok(())
 }
 
-fn give_up(shell: &mut Shell, invocation: &Invocation, writes: bool, reason: &str) {
+fn give_up(shell: &mut Shell, invocation: &Invocation, writes: bool, reason: &str, has_shown_its_reach: bool) {
     shell.report_skipped(reason, !writes);
-    doubt_targets(shell, invocation, writes, reason);
+    if has_shown_its_reach {
+        shell.allow_new_files()
+    } else {
+        doubt_targets(shell, invocation, writes, reason)
+    }
     shell.emit_unknown();
 }
 
@@ -254,7 +295,7 @@ fn doubt_targets(shell: &mut Shell, invocation: &Invocation, writes: bool, reaso
     }
     let note = format!("`{}` may have changed it, and was not replayed in full: {reason}", shell.frame.shown);
     let doubt = shell.doubt(DoubtKind::Unsure, &note);
-    let (files, are_all) = targets::written_files(&invocation.source);
+    let (files, are_all) = targets::written_files(&targets::with_arguments(&invocation.source, &invocation.arguments));
     files.iter().for_each(|name| shell.produce(name, &doubt));
     if are_all && !files.is_empty() {
         return;

@@ -24,6 +24,20 @@ pub(super) fn may_write(source: &str) -> bool {
     writing().find_iter(source.as_bytes()).any(|found| !is_in_memory(found.start()))
 }
 
+/// How many places in a script may change a file.
+pub(super) fn count_writes(source: &str) -> usize {
+    writing().find_iter(source.as_bytes()).count()
+}
+
+/// The script with its arguments written in where it names them by number.
+pub(super) fn with_arguments(source: &str, arguments: &[String]) -> String {
+    let given = |found: &regex::Captures| {
+        let argument = found[1].parse().ok().and_then(|number: usize| arguments.get(number));
+        argument.map_or(found[0].to_owned(), |argument| format!("'{argument}'"))
+    };
+    lazy_regex::regex!(r"sys\.argv\[([0-9])\]").replace_all(source, given).into()
+}
+
 /// Whether a script finds its files by searching.
 pub(super) fn may_search(source: &str) -> bool {
     ["glob(", "walk(", "listdir(", "scandir(", "iterdir(", "readdir"].iter().any(|call| source.contains(call))
@@ -98,7 +112,7 @@ pub(super) fn written_files(source: &str) -> (Vec<String>, bool) {
     }
     files.sort();
     files.dedup();
-    (files, writing().find_iter(source.as_bytes()).count() == resolved)
+    (files, count_writes(source) == resolved)
 }
 
 /// The file that a script plainly reads before it writes anything, and so on which all that it writes rests.

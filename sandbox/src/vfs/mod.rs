@@ -310,6 +310,10 @@ impl Vfs {
         (file.verified, file.reseen, file.blank_if_there) = (false, None, Vec::new());
     }
 
+    pub(crate) fn dismiss(&mut self, path: &str, is_groundless: impl Fn(&Doubt) -> bool) {
+        self.edit_file(path).into_iter().for_each(|file| file.text.taint.retain(|doubt| !is_groundless(doubt)));
+    }
+
     /// Casts doubt on the file at `path` or on all files inside it, and allows for new ones.
     pub(crate) fn disturb(&mut self, path: &str, doubt: &Doubt) {
         self.files_within(path).iter().for_each(|file| self.cast_doubt(file, doubt));

@@ -14,10 +14,12 @@ struct Case {
     shells: Vec<String>,
     /// The interpreter is expected to say that it does not know.
     unsupported: bool,
+    /// It uses programs that not every system has.
+    needs_tools: bool,
     script: String,
 }
 
-/// Each case is a `#### name` line, optional `## shells: …` and `## unsupported` lines, and a script.
+/// Each case is a `#### name` line, optional `## shells: …`, `## tools` and `## unsupported` lines, and a script.
 fn cases() -> Vec<Case> {
     let mut cases: Vec<Case> = Vec::new();
     for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance/cases").read_dir().unwrap() {
@@ -25,9 +27,17 @@ fn cases() -> Vec<Case> {
         for line in std::fs::read_to_string(&path).unwrap().split_inclusive('\n') {
             if let Some(name) = line.strip_prefix("#### ") {
                 let name = format!("{}: {}", path.file_stem().unwrap().display(), name.trim());
-                cases.push(Case { name, shells: vec!["bash".into()], unsupported: false, script: String::new() });
+                cases.push(Case {
+                    name,
+                    shells: vec!["bash".into()],
+                    unsupported: false,
+                    needs_tools: false,
+                    script: String::new(),
+                });
             } else if let Some(shells) = line.strip_prefix("## shells:") {
                 cases.last_mut().unwrap().shells = shells.split_whitespace().map(String::from).collect();
+            } else if line == "## tools\n" {
+                cases.last_mut().unwrap().needs_tools = true;
             } else if line == "## unsupported\n" {
                 cases.last_mut().unwrap().unsupported = true;
             } else {
@@ -38,9 +48,10 @@ fn cases() -> Vec<Case> {
     cases
 }
 
-fn check_all(shell: &str) {
-    let cases: Vec<Case> = cases().into_iter().filter(|case| case.shells.iter().any(|name| name == shell)).collect();
-    assert!(cases.len() > 20);
+fn check_all(shell: &str, with_tools: bool) {
+    let is_taken = |case: &Case| case.needs_tools == with_tools && case.shells.iter().any(|name| name == shell);
+    let cases: Vec<Case> = cases().into_iter().filter(is_taken).collect();
+    assert!(cases.len() > if with_tools { 5 } else { 20 });
     let failure = |case: &Case| match compare(shell, &case.script, &[]) {
         Outcome::Same => None,
         Outcome::Unsupported(_) if case.unsupported => None,
@@ -53,11 +64,17 @@ fn check_all(shell: &str) {
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs bash 5 and the GNU tools")]
 fn bash_cases() {
-    check_all("bash");
+    check_all("bash", false);
 }
 
 #[test]
 #[ignore = "needs zsh"]
 fn zsh_cases() {
-    check_all("zsh");
+    check_all("zsh", false);
+}
+
+#[test]
+#[ignore = "needs rg, envsubst, dos2unix and sponge"]
+fn tool_cases() {
+    check_all("bash", true);
 }
