@@ -20,10 +20,19 @@ from pathlib import Path
 ALL = "--since 2000-01-01"
 COPY = 'cp -a "$HOME" "$W/home"'
 COUNT = 'rg -c tool_use "$HOME/.claude/projects"'
-SED_LOOP = (
-    'find "$HOME/.claude/projects" -name "*.jsonl" | while read -r f; do '
-    'sed "s|/home/dev/code/|/home/dev/work/|g" "$f" > "$W/${f##*/}"; done; sync'
-)
+# The usual recipe: for each project a new folder name, and for each transcript its folder and a copy through sed.
+SED_LOOP = """
+cd "$HOME/.claude/projects"
+for project in -home-dev-code-*; do
+    renamed=$W/$(echo "$project" | sed s/^-home-dev-code-/-home-dev-work-/)
+    mkdir -p "$renamed"
+    find "./$project" -type f -name '*.jsonl' | while read -r file; do
+        copy=$renamed/${file#./"$project"/}
+        mkdir -p "$(dirname "$copy")"
+        sed 's|/home/dev/code/|/home/dev/work/|g' "$file" > "$copy"
+    done
+done
+"""
 RSYNC = 'rsync -a "$HOME/.claude/" "$W/b"; sync'
 # A name, what is done beforehand, and the command.
 JOBS = [
@@ -58,7 +67,7 @@ def measure(respool: Path, home: Path, setup: str, command: str) -> tuple[float,
         quiet = subprocess.DEVNULL
         subprocess.run(["sh", "-ec", f"{setup}\nsync"], env=variables, stdout=quiet, check=True)
         start = time.perf_counter()
-        process = subprocess.Popen(["sh", "-ec", command], env=variables, stdin=quiet, stdout=quiet, stderr=quiet)
+        process = subprocess.Popen(["bash", "-ec", command], env=variables, stdin=quiet, stdout=quiet, stderr=quiet)
         _, status, usage = os.wait4(process.pid, 0)
         return None if status else (time.perf_counter() - start, usage.ru_maxrss // 1024)
 

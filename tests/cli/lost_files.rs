@@ -270,15 +270,33 @@ fn files_that_cannot_run_into_each_other_are_told_apart_for_certain() {
 }
 
 #[test]
-#[ignore = "needs Landlock, node, jq and awk"]
+#[ignore = "needs Landlock, node, jq, perl and awk"]
 fn scripts_get_their_modules_and_their_inputs() {
     let mut session = Session::new("a", KILN);
     session.bash("jq -c . a.json", "{\"heat\":1}");
     session.bash("jq '.heat += 1' a.json > t && mv t a.json", "");
     session.bash("node -e \"require('fs').writeFileSync(require('node:path').join('.', 'b'), require('os').EOL)\"", "");
     session.bash("printf '1 x\\n' > k; printf '1\\n2\\n' > v; awk 'NR == FNR { m[$1] = $2; next } { print FILENAME, NR, m[$1] }' k v > c", "");
+    session.bash(
+        r#"printf 'b 4\na 1\nb 3\n' | awk '{ if ($2 > 1) print $2 > ($1 ".txt"); else print "low"; n[$1]++ }
+        END { for (k in n) print k, n[k] | "sort -r"; close("sort -r"); print "end" }' > d"#,
+        "",
+    );
+    session.bash("printf '1\\n2\\n' | perl -MList::Util=sum -lne 'push @n, $_; END { print sum(@n) }' > e", "");
     let (_home, recovered) = session.recover(&[]);
+    recovered.assert_file("b.txt", "replayed-unverified", "4\n3\n");
+    recovered.assert_file("d", "replayed-unverified", "low\nb 2\na 1\nend\n");
+    recovered.assert_file("e", "replayed-unverified", "3\n");
     recovered.assert_file("a.json", "replayed-unverified", "{\n  \"heat\": 2\n}\n");
     recovered.assert_file("b", "replayed-unverified", "\n");
     recovered.assert_file("c", "replayed-unverified", "v 2 x\nv 3 \n");
+}
+
+#[test]
+fn a_loop_of_unknown_length_doubts_every_file_that_it_may_reach() {
+    let mut session = Session::new("a", KILN);
+    ["1.sql", "2.sql"].into_iter().for_each(|name| drop(session.write(name, "old\n")));
+    session.bash("set -- *.sql; while [ $# -gt 0 ]; do sed -i s/old/new/ $1; shift; done", "");
+    let (_home, recovered) = session.recover(&[]);
+    ["1.sql", "2.sql"].into_iter().for_each(|name| assert_eq!(recovered.named(name)["status"], "partial"));
 }

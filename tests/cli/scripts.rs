@@ -219,6 +219,7 @@ fn python_does_not_outlive_its_limits() {
         let script = Script {
             program: Program::Python,
             sandbox: Default::default(),
+            arguments: Vec::new(),
             source: source.into(),
             folder: "/".into(),
             settings,

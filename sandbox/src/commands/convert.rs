@@ -1,4 +1,4 @@
-//! Small converters of text: `envsubst`, `dos2unix`, `unix2dos` and `sponge`.
+//! Small converters of text: `envsubst`, `dos2unix`, `unix2dos`, `sponge`, `xxd` and `iconv`.
 
 use bstr::ByteSlice;
 use lazy_regex::regex;
@@ -56,4 +56,42 @@ pub(super) fn sponge(shell: &mut Shell, arguments: &[String]) -> Flow {
     let (options, chunk) = (Options::parse(arguments, "a")?, shell.drain(0));
     let Some(name) = options.operands.first() else { return shell.emit_chunk(chunk) };
     shell.open_for_writing("sponge", name, options.has("a")).and_then(|stream| shell.send(&stream, chunk))
+}
+
+/// Only the plain form, either way.
+pub(super) fn xxd(shell: &mut Shell, arguments: &[String]) -> Flow {
+    let options = Options::parse(arguments, "r p c=")?;
+    let width = options.number("c")?.unwrap_or(30);
+    if !options.has("p") || options.operands.len() > 1 || width == 0 {
+        return unsupported("this form");
+    }
+    let bytes = shell.open_bytes(options.operands.first().map_or("-", String::as_str))?;
+    if options.has("r") {
+        let digits: Vec<u8> = bytes.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+        return shell.emit(Text::known(hex::decode(digits).or(Err(Stop::Unknown))?));
+    }
+    shell.print(super::unlines(bytes.chunks(width).map(hex::encode)))
+}
+
+/// Between UTF-8 and Latin-1.
+pub(super) fn iconv(shell: &mut Shell, arguments: &[String]) -> Flow {
+    let options = Options::parse(arguments, "f|from-code= t|to-code=")?;
+    let is_latin =
+        |name: &str| match &*options.value(name).unwrap_or_default().to_ascii_lowercase().replace(['-', '_'], "") {
+            "latin1" | "iso88591" => Ok(true),
+            "utf8" => Ok(false),
+            _ => unsupported("this encoding"),
+        };
+    let (reads_latin, writes_latin) = (is_latin("f")?, is_latin("t")?);
+    for input in shell.inputs(&options.operands) {
+        let bytes = input.bytes()?;
+        let text = if reads_latin {
+            bytes.iter().copied().map(char::from).collect()
+        } else {
+            bytes.to_str().or(Err(Stop::Unknown))?.to_owned()
+        };
+        let latin = || text.chars().map(u8::try_from).collect::<Result<Vec<u8>, _>>().or(Err(Stop::Unknown));
+        shell.emit(Text::known(if writes_latin { latin()? } else { text.into_bytes() }))?;
+    }
+    Ok(())
 }

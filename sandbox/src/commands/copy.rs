@@ -61,7 +61,7 @@ fn transfer(shell: &mut Shell, options: &Options, mut work: impl FnMut(&mut Shel
             let is_source = source_folder
                 .as_ref()
                 .is_some_and(|folder| path::is_within(file, folder) && path::is_within(folder, &target));
-            if !is_source && twin.is_none_or(|twin| vfs.exists(&twin).is_none()) {
+            if !is_source && !options.has("n") && twin.is_none_or(|twin| vfs.exists(&twin).is_none()) {
                 vfs.cast_doubt(file, &doubt);
             }
         }
@@ -98,6 +98,32 @@ fn check_destination(shell: &mut Shell, from: &str, name: &str, to: &str) -> Flo
 /// Whether `-n` keeps what is at `path`.
 fn is_kept(shell: &mut Shell, options: &Options, path: &str) -> bool {
     options.has("n") && shell.sandbox.vfs.exists(path).unwrap_or_else(|| !shell.choose())
+}
+
+/// Keeps what is at `path` under another name, if `-b` asks for that.
+fn back_up(shell: &mut Shell, options: &Options, path: &str) -> Flow {
+    let vfs = &shell.sandbox.vfs;
+    let Some(method) = options.value("b").filter(|_| vfs.exists(path) != Some(false)) else { return Ok(()) };
+    let numbered = (1..).map(|number| format!("{path}.~{number}~")).find(|name| vfs.file(name).is_none());
+    let name = match method {
+        _ if vfs.exists(path).is_none() => return Err(Stop::Unknown),
+        "numbered" | "t" => numbered.unwrap_or_default(),
+        "" | "simple" => format!("{path}~"),
+        _ => return unsupported("this kind of backup"),
+    };
+    let text = shell.read_file(path).text;
+    shell.write_file(&name, text);
+    Ok(())
+}
+
+/// The way from `folder` to `target`.
+fn route(folder: &str, target: &str) -> String {
+    let above = std::iter::once(folder).chain(path::ancestors(folder));
+    let (climbs, rest) = above
+        .enumerate()
+        .find_map(|(climbs, above)| Some((climbs, path::relative(target, above)?)))
+        .unwrap_or_default();
+    Some(("../".repeat(climbs) + rest).trim_end_matches('/')).filter(|route| !route.is_empty()).unwrap_or(".").into()
 }
 
 fn copy_file(shell: &mut Shell, options: &Options, from: &str, to: &str) {
@@ -145,15 +171,26 @@ fn copy_tree(shell: &mut Shell, options: &Options, from: &str, to: &str) -> Flow
 }
 
 pub(super) fn cp(shell: &mut Shell, arguments: &[String]) -> Flow {
-    let spec = "r|R|recursive a|archive p f|force n|no-clobber v|verbose t|target-directory= T|no-target-directory";
+    let spec = "r|R|recursive a|archive p|preserve L|dereference P|d|no-dereference parents b|backup? f|force n|no-clobber v|verbose t|target-directory= T|no-target-directory";
     let options = Options::parse(arguments, spec)?;
     let recursive = options.has("r") || options.has("a");
+    if recursive && options.has("b") {
+        return unsupported("backing up a folder");
+    }
     transfer(shell, &options, |shell, source, name| {
         if source.starts_with("/dev/") {
             let chunk = shell.open(source).ok_or(Stop::Failed)?;
             return shell.open_for_writing("cp", name, false).and_then(|stream| shell.send(&stream, chunk));
         }
-        let from = source_path(shell, source, !recursive)?;
+        let from = source_path(shell, source, options.has("L") || !recursive && !options.has("P"))?;
+        if options.has("L") && shell.sandbox.vfs.below(&from).any(|(_, node)| matches!(node, Node::Link(_))) {
+            return unsupported("following the links in a folder");
+        }
+        let with_parents = path::child(path::parent(name).unwrap_or("."), source.trim_start_matches('/'));
+        let name = if options.has("parents") { &with_parents } else { name };
+        if let Some(folder) = path::parent(name).filter(|_| options.has("parents")) {
+            make_folders(shell, &shell.path(folder).ok_or(Stop::Unknown)?)?;
+        }
         // BSD cp takes a final slash to mean the folder's content.
         let takes_content =
             recursive && shell.is_bsd() && source.ends_with('/') && !options.operands.contains(&name.into());
@@ -171,15 +208,17 @@ pub(super) fn cp(shell: &mut Shell, arguments: &[String]) -> Flow {
             Node::Folder(_) | Node::Link(_) => copy_tree(shell, &options, &from, &to)?,
             // The status of `cp -n` here has changed twice between versions.
             _ if is_kept(shell, &options, &to) => shell.frame.exit = Exit::Unknown,
-            _ => copy_file(shell, &options, &from, &to),
+            _ => back_up(shell, &options, &to).map(|()| copy_file(shell, &options, &from, &to))?,
         }
         Ok(())
     })
 }
 
 pub(crate) fn mv(shell: &mut Shell, arguments: &[String]) -> Flow {
-    let options =
-        Options::parse(arguments, "f|force n|no-clobber v|verbose t|target-directory= T|no-target-directory")?;
+    let options = Options::parse(
+        arguments,
+        "b|backup? f|force n|no-clobber v|verbose t|target-directory= T|no-target-directory",
+    )?;
     transfer(shell, &options, |shell, source, name| {
         let from = source_path(shell, source, false)?;
         let to = shell.own_path(name).ok_or(Stop::Unknown)?;
@@ -191,6 +230,7 @@ pub(crate) fn mv(shell: &mut Shell, arguments: &[String]) -> Flow {
             shell.frame.exit = Exit::Unknown;
             return Ok(());
         }
+        back_up(shell, &options, &to)?;
         let taint = shell.frame.taint.clone();
         let vfs = &mut shell.sandbox.vfs;
         // Writing a new version beside a file and moving it over is an edit, and destroys nothing.
@@ -233,20 +273,25 @@ pub(super) fn install(shell: &mut Shell, arguments: &[String]) -> Flow {
 }
 
 pub(super) fn ln(shell: &mut Shell, arguments: &[String]) -> Flow {
-    let mut options =
-        Options::parse(arguments, "s|symbolic f|force n|h|no-dereference v|verbose T t|target-directory=")?;
+    // Later writes go through a link, so one must not be missed for the sake of an option.
+    let spec = "s|symbolic r|relative f|force F i|interactive b|backup? S|suffix= n|h|no-dereference v|verbose T|no-target-directory t|target-directory= L P w";
+    let mut options = Options::parse(arguments, spec)?;
     if options.operands.len() == 1 && !options.has("t") {
         options.operands.push(".".into());
     }
     transfer(shell, &options, |shell, source, name| {
         let to = shell.own_path(name).ok_or(Stop::Unknown)?;
-        if shell.sandbox.vfs.exists(&to) == Some(true) && !options.has("f") {
+        if options.has("b") && !options.has("S") && shell.sandbox.vfs.file(&to).is_some() {
+            back_up(shell, &options, &to)?;
+        } else if shell.sandbox.vfs.exists(&to) == Some(true) && !options.has("f") && !options.has("b") {
             return Err(shell.fail(1));
         }
         shell.check_writable("ln", name, &to)?;
         shell.sandbox.vfs.report_loss(&to, Loss::Replaced);
         if options.has("s") {
-            shell.sandbox.vfs.place(&to, Node::Link(source.into()));
+            let relative = || Some(route(path::parent(&to)?, &shell.path(source)?));
+            let target = if options.has("r") { relative().ok_or(Stop::Unknown)? } else { source.into() };
+            shell.sandbox.vfs.place(&to, Node::Link(target));
             return Ok(());
         }
         let from = source_path(shell, source, true)?;

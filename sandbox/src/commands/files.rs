@@ -65,6 +65,21 @@ pub(super) fn mkdir(shell: &mut Shell, arguments: &[String]) -> Flow {
         {
             return Err(shell.fail(1));
         }
+        if options.has("v") {
+            let is_made = |place: &&str| {
+                [format!("'{place}'"), format!("‘{place}’")]
+                    .iter()
+                    .any(|quoted| shell.says(&format!("created directory {quoted}")))
+            };
+            let top = std::iter::once(name)
+                .chain(path::ancestors(name))
+                .filter(is_made)
+                .last()
+                .and_then(|top| shell.path(top));
+            top.filter(|top| shell.sandbox.vfs.exists(top).is_none())
+                .into_iter()
+                .for_each(|top| shell.sandbox.vfs.know_absent(&top));
+        }
         if options.has("p") {
             return make_folders(shell, &path);
         }

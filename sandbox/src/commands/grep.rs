@@ -48,7 +48,8 @@ pub(super) fn grep(shell: &mut Shell, arguments: &[String]) -> Flow {
     let names_taint = shell.frame.taint.clone();
     let inputs = if is_walk && names.is_empty() { Vec::new() } else { shell.inputs(&names) };
     let failed = shell.frame.exit != Exit::OK;
-    let view = view_of(&options, &inputs, shows_names);
+    let takes_all = patterns.iter().all(|pattern| matches!(&**pattern, "" | "^" | ".*")) && options.all().count() == 1;
+    let view = view_of(&options, &inputs, shows_names, takes_all && shell.frame.name == "grep");
     if view.is_some() && inputs.iter().any(|input| input.bytes().is_err()) {
         shell.frame.exit = Exit::Unknown;
         return shell.emit_chunk(Chunk::viewing(Text::unknown(), view));
@@ -116,7 +117,7 @@ pub(super) fn print_unknown(shell: &mut Shell, options: &Options, shows_names: b
 }
 
 /// The numbered lines of one file are evidence of it.
-fn view_of(options: &Options, inputs: &[Input], shows_names: bool) -> Option<View> {
+fn view_of(options: &Options, inputs: &[Input], shows_names: bool, takes_all: bool) -> Option<View> {
     let is_plain = options.has("n") && !shows_names && !["o", "c", "l", "L", "q"].iter().any(|name| options.has(name));
     match inputs {
         [input]
@@ -124,7 +125,8 @@ fn view_of(options: &Options, inputs: &[Input], shows_names: bool) -> Option<Vie
                 && let Some(View::Lines(file @ Lines { span: Span::ALL, form: Form::Plain, .. })) =
                     &input.chunk.view =>
         {
-            Some(View::Lines(Lines { span: Span::Matches, ..file.clone() }))
+            let (span, form) = if takes_all { (Span::ALL, Form::Grepped) } else { (Span::Matches, Form::Plain) };
+            Some(View::Lines(Lines { span, form, ..file.clone() }))
         }
         _ => None,
     }

@@ -133,19 +133,6 @@ pub(super) fn cmp(shell: &mut Shell, arguments: &[String]) -> Flow {
     if is_same || options.has("s") { Ok(()) } else { shell.emit(Text::unknown()) }
 }
 
-/// Sums and products of whole numbers, which is what `paste -sd+ | bc` needs.
-pub(super) fn bc(shell: &mut Shell, arguments: &[String]) -> Flow {
-    let mut results = Vec::new();
-    for line in shell.input_lines(&Options::parse(arguments, "")?.operands)? {
-        let product = |term: &str| {
-            term.split('*').try_fold(1i128, |product, factor| product.checked_mul(factor.trim().parse().ok()?))
-        };
-        let sum = line.to_str_lossy().split('+').try_fold(0i128, |sum, term| sum.checked_add(product(term)?));
-        results.push(sum.map_or_else(|| unsupported("this use of `bc`"), |sum| Ok(sum.to_string()))?);
-    }
-    shell.print(unlines(results))
-}
-
 pub(super) fn seq(shell: &mut Shell, arguments: &[String]) -> Flow {
     let is_number = |at: &usize| {
         arguments[*at].parse::<f64>().is_ok() && (*at == 0 || !matches!(arguments[at - 1].as_str(), "-s" | "-f"))

@@ -1,14 +1,18 @@
 //! The commands that run in-process.
 
 mod builtins;
+mod calculate;
 mod columns;
 mod convert;
 pub(crate) mod copy;
 mod declare;
+pub(crate) mod diff;
 pub(crate) mod escapes;
 mod files;
 mod find;
+mod getopts;
 mod grep;
+mod layout;
 mod ls;
 mod measure;
 mod names;
@@ -20,6 +24,7 @@ mod ripgrep;
 mod sed;
 mod select;
 mod sort;
+mod split;
 mod test;
 mod tr;
 mod wrappers;
@@ -92,7 +97,8 @@ pub(crate) fn find(name: &str) -> Option<Command> {
         "eval" => (Builtin, builtins::eval),
         "source" | "." => (Builtin, builtins::source),
         "let" => (Builtin, builtins::calculate),
-        "alias" | "getopts" | "emulate" | "enable" | "select" | "coproc" => {
+        "getopts" => (Builtin, getopts::getopts),
+        "alias" | "emulate" | "enable" | "select" | "coproc" => {
             (Builtin, |shell, _| crate::shell::unsupported(&shell.frame.name))
         }
         "export" | "local" | "declare" | "typeset" | "readonly" => (Builtin, declare::declare),
@@ -127,7 +133,16 @@ pub(crate) fn find(name: &str) -> Option<Command> {
         "wc" => (Filter, measure::wc),
         "base64" => (Writer, measure::base64),
         "sha256sum" | "sha1sum" | "shasum" | "md5sum" => (Filter, measure::checksum),
-        "bc" => (Filter, measure::bc),
+        "bc" => (Filter, calculate::bc),
+        "expr" => (Test, calculate::expr),
+        "fold" => (Filter, layout::fold),
+        "expand" => (Filter, layout::expand),
+        "column" => (Filter, layout::column),
+        "join" => (Filter, split::join),
+        "split" => (Writer, split::split),
+        "xxd" => (Writer, convert::xxd),
+        "iconv" => (Writer, convert::iconv),
+        "diff" => (Test, diff::diff),
         "ls" => (Filter, ls::ls),
         "grep" | "egrep" | "fgrep" => (Test, grep::grep),
         "rg" => (Test, ripgrep::rg),
@@ -152,7 +167,7 @@ pub(crate) fn find(name: &str) -> Option<Command> {
         "chmod" => (Writer, files::chmod),
         "mktemp" => (Wrapper, files::mktemp),
         "perl" => (Writer, script::filters::perl),
-        "awk" | "gawk" | "mawk" => (Writer, script::filters::awk),
+        "awk" | "gawk" | "mawk" => (Writer, script::awk::awk),
         "jq" => (Test, script::filters::jq),
         "node" => (Wrapper, script::interpreters::node),
         _ if name

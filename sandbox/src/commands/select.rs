@@ -47,9 +47,9 @@ fn number_lines(bytes: &[u8], first: usize, label: impl Fn(usize) -> String, bla
 }
 
 /// As `cat -n` or `cat -A` prints it.
-fn in_form(chunk: Chunk, form: Form) -> Chunk {
+fn in_form(chunk: Chunk, form: Form, shows_tabs: bool) -> Chunk {
     let text = chunk.text.bytes().map(|bytes| match form {
-        Form::Visible => make_visible(&bytes, true, true),
+        Form::Visible => make_visible(&bytes, shows_tabs, true),
         _ => number_lines(&bytes, 1, |number| format!("{number:6}\t"), None),
     });
     let view = match chunk.view {
@@ -94,9 +94,11 @@ pub(super) fn cat(shell: &mut Shell, arguments: &[String]) -> Flow {
     }
     chunks.iter().for_each(|chunk| shell.frame.taint.merge(&chunk.text.taint));
     let letters: String = options.all().map(|(name, _)| name).collect();
-    if chunks.len() <= 1 && matches!(&*letters, "" | "n" | "A" | "et" | "vet") {
+    if chunks.len() <= 1 && matches!(&*letters, "" | "n" | "A" | "et" | "vet" | "e" | "ve") {
         let form = if letters == "n" { Form::Numbered } else { Form::Visible };
-        return chunks.pop().map_or(Ok(()), |chunk| shell.emit_chunk(in_form(chunk, form)));
+        return chunks
+            .pop()
+            .map_or(Ok(()), |chunk| shell.emit_chunk(in_form(chunk, form, letters.contains(['t', 'A']))));
     }
     let mut bytes =
         chunks.iter().map(|chunk| chunk.text.bytes()).collect::<Option<Vec<_>>>().ok_or(Stop::Unknown)?.concat();
@@ -121,7 +123,7 @@ pub(super) fn nl(shell: &mut Shell, arguments: &[String]) -> Flow {
     let options = Options::parse(arguments, "b= w= s= v= n=")?;
     let Ok([input]) = <[Input; 1]>::try_from(shell.inputs(&options.operands)) else { return Err(Stop::Unknown) };
     if options.all().eq([("b", "a")]) && input.bytes().ok().is_none_or(|bytes| bytes.ends_with(b"\n")) {
-        return shell.emit_chunk(in_form(input.chunk, Form::Numbered));
+        return shell.emit_chunk(in_form(input.chunk, Form::Numbered, false));
     }
     let (width, separator) = (options.number::<u8>("w")?.map_or(6, usize::from), options.value("s").unwrap_or("\t"));
     let (style, format) = (options.value("b").unwrap_or("t"), options.value("n").unwrap_or("rn"));

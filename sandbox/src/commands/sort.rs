@@ -4,13 +4,14 @@ use std::cmp::Ordering;
 
 use bstr::ByteSlice;
 use bytes::Bytes;
+use lazy_regex::bytes_regex;
 
 use super::{Options, unlines};
 use crate::doubt::DoubtKind;
 use crate::shell::{Chunk, Flow, Shell, Stop, depends_on_locale, unsupported};
 use crate::text::Text;
 
-const MODIFIERS: [&str; 4] = ["n", "r", "f", "b"];
+const MODIFIERS: [&str; 7] = ["n", "r", "f", "b", "g", "h", "V"];
 
 #[derive(Default)]
 struct Key {
@@ -24,7 +25,7 @@ impl Key {
     fn parse(text: &str, inherited: &str) -> Option<Key> {
         let modifiers: String = text.chars().filter(char::is_ascii_alphabetic).collect();
         let position = |text: &str| {
-            let text = text.trim_end_matches(['n', 'r', 'f', 'b']);
+            let text = text.trim_end_matches(['n', 'r', 'f', 'b', 'g', 'h', 'V']);
             let (field, character) = text.split_once('.').unwrap_or((text, "0"));
             Some((field.parse().ok().filter(|&field| field > 0)?, character.parse().ok()?))
         };
@@ -59,6 +60,12 @@ impl Key {
     fn compare(&self, a: &[u8], b: &[u8]) -> Ordering {
         let order = if self.modifiers.contains('n') {
             compare_numbers(a, b)
+        } else if self.modifiers.contains('g') {
+            leading_float(a).partial_cmp(&leading_float(b)).unwrap_or(Ordering::Equal)
+        } else if self.modifiers.contains('h') {
+            unit_of(a).cmp(&unit_of(b)).then_with(|| compare_numbers(a, b))
+        } else if self.modifiers.contains('V') {
+            version_parts(a).cmp(&version_parts(b))
         } else if self.modifiers.contains('f') {
             a.to_ascii_uppercase().cmp(&b.to_ascii_uppercase())
         } else {
@@ -66,6 +73,38 @@ impl Key {
         };
         if self.modifiers.contains('r') { order.reverse() } else { order }
     }
+}
+
+fn leading_float(key: &[u8]) -> Option<f64> {
+    let number = bytes_regex!(r"(?-u)^[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?").find(key.trim_ascii_start())?;
+    number.as_bytes().to_str().ok()?.parse().ok()
+}
+
+/// The rank of a size's unit, which counts before its number.
+fn unit_of(key: &[u8]) -> i8 {
+    let size = bytes_regex!(r"(?-u)^[ \t]*(-?)[\d.]*[1-9][\d.]*([kKMGTPE])").captures(key);
+    let rank =
+        |unit: u8| b"KMGTPE".iter().position(|known| *known == unit.to_ascii_uppercase()).map_or(0, |at| at as i8 + 1);
+    size.map_or(0, |size| if size[1].is_empty() { rank(size[2][0]) } else { -rank(size[2][0]) })
+}
+
+/// Runs of other characters and of digits. Endings such as `.tar.gz` count last.
+type Version<'a> = [Vec<(Vec<i16>, usize, &'a [u8])>; 2];
+
+fn version_parts(key: &[u8]) -> (bool, Version<'_>) {
+    let rank = |byte: &u8| {
+        if *byte == b'~' { -1 } else { i16::from(*byte) + if byte.is_ascii_alphabetic() { 0 } else { 256 } }
+    };
+    let ending = bytes_regex!(r"(?-u)(?:\.[A-Za-z~][A-Za-z0-9~]*)*$")
+        .find_at(key, key.len().min(1))
+        .map_or(key.len(), |ending| ending.start());
+    let parts = [&key[..ending], key].map(|text| {
+        let runs = bytes_regex!(r"(?-u)(\D*)0*(\d*)").captures_iter(text).map(|found| found.extract().1);
+        runs.chain([[&[][..]; 2]])
+            .map(|[other, digits]| (other.iter().map(rank).chain([0]).collect(), digits.len(), digits))
+            .collect()
+    });
+    (!key.is_empty() && !key.starts_with(b"."), parts)
 }
 
 /// Compares the numbers that two keys start with, digit by digit, so that no size is too large.
@@ -100,7 +139,7 @@ fn write_result(shell: &mut Shell, name: Option<&str>, result: Flow<Vec<u8>>) ->
 }
 
 pub(super) fn sort(shell: &mut Shell, arguments: &[String]) -> Flow {
-    let spec = "n|numeric-sort r|reverse f|ignore-case b u|unique s|stable k|key= t|field-separator= o|output=";
+    let spec = "n|numeric-sort g|general-numeric-sort h|human-numeric-sort V|version-sort r|reverse f|ignore-case b u|unique s|stable k|key= t|field-separator= o|output=";
     let options = Options::parse(arguments, spec)?;
     let inherited: String = MODIFIERS.into_iter().filter(|name| options.has(name)).collect();
     let keys: Option<Vec<Key>> = options.values("k").map(|text| Key::parse(text, &inherited)).collect();
@@ -134,7 +173,7 @@ fn sorted(shell: &mut Shell, mut lines: Vec<Bytes>, keys: &[Key], options: &Opti
         let key = deciding(&pair[0], &pair[1]).unwrap_or(&whole);
         let mut both = [key.of(&pair[0], separator), key.of(&pair[1], separator)];
         both.sort_unstable();
-        !key.modifiers.contains(['n', 'f']) && depends_on_locale(&both)
+        !key.modifiers.contains(['n', 'f', 'g', 'h', 'V']) && depends_on_locale(&both)
     };
     if !shell.has_byte_order() && lines.windows(2).any(differs_by_locale) {
         shell.taint(DoubtKind::Unordered, "the order that `sort` gave these lines depends on the locale");

@@ -1,63 +1,18 @@
 //! `git diff`, for when its output is saved: that is how people put work aside before they throw it away.
 
-use bstr::ByteSlice;
 use sha1::{Digest, Sha1};
-use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::Git;
 use super::model::Source;
 use crate::commands::Options;
+use crate::commands::diff::Diff;
 use crate::doubt::DoubtKind;
 use crate::path;
 use crate::shell::{Flow, Stop};
 use crate::text::Text;
 
-/// Past this many lines on both sides together, the diff is not worked out.
-const MAX_LINES: usize = 20_000;
-
 pub(crate) fn blob_id(bytes: &[u8]) -> String {
     hex::encode(Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize())
-}
-
-fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<u8> {
-    let mut patch = Vec::new();
-    for group in similar::group_diff_ops(similar::capture_diff_slices(Algorithm::Myers, old, new), 3) {
-        let range = |side: fn(&DiffOp) -> std::ops::Range<usize>| {
-            let (start, count) = (
-                group.first().map_or(0, |first| side(first).start),
-                group.iter().map(|step| side(step).len()).sum::<usize>(),
-            );
-            (
-                start,
-                if count == 1 {
-                    format!("{}", start + 1)
-                } else {
-                    format!("{},{count}", start + usize::from(count > 0))
-                },
-            )
-        };
-        let ((start, from), (_, to)) = (range(DiffOp::old_range), range(DiffOp::new_range));
-        let is_heading =
-            |line: &&&[u8]| line.first().is_some_and(|first| first.is_ascii_alphabetic() || b"_$".contains(first));
-        let heading = old
-            .iter()
-            .take(start)
-            .rfind(is_heading)
-            .map(|line| [b" ", line[..line.len().min(80)].trim_ascii_end()].concat());
-        patch.extend([format!("@@ -{from} +{to} @@").as_bytes(), &heading.unwrap_or_default(), b"\n"].concat());
-        for (tag, before, after) in group.iter().map(DiffOp::as_tag_tuple) {
-            let removed = old[before].iter().map(|line| (if tag == DiffTag::Equal { b" " } else { b"-" }, line));
-            for (sign, line) in
-                removed.chain(new[after].iter().filter(|_| tag != DiffTag::Equal).map(|line| (b"+", line)))
-            {
-                patch.extend(
-                    [&sign[..], *line, if line.ends_with(b"\n") { b"" } else { b"\n\\ No newline at end of file\n" }]
-                        .concat(),
-                );
-            }
-        }
-    }
-    patch
 }
 
 impl Git<'_, '_> {
@@ -100,11 +55,9 @@ impl Git<'_, '_> {
                 text.map(|text| text.bytes().filter(|bytes| !bytes.contains(&0)).ok_or(Stop::Unknown)).transpose()
             };
             let (old, new) = (bytes(old)?, bytes(new)?);
-            let [before, after] = [&old, &new]
-                .map(|side| side.iter().flat_map(|bytes| bytes.lines_with_terminator()).collect::<Vec<_>>());
             let name =
                 path::relative(&file, &self.root).filter(|name| name.bytes().all(|byte| byte.is_ascii_graphic()));
-            let name = name.filter(|_| before.len() + after.len() <= MAX_LINES).ok_or(Stop::Unknown)?;
+            let name = name.ok_or(Stop::Unknown)?;
             let mode = if self.shell.sandbox.vfs.file(&file).is_some_and(|held| held.executable == Some(true)) {
                 "100755"
             } else {
@@ -118,7 +71,8 @@ impl Git<'_, '_> {
                 (_, None) => format!("deleted file mode {mode}\n{index}\n--- a/{name}\n+++ /dev/null"),
                 _ => format!("{index} {mode}\n--- a/{name}\n+++ b/{name}"),
             };
-            patch.extend(format!("diff --git a/{name} b/{name}\n{header}\n").bytes().chain(hunks(&before, &after)));
+            let hunks = Diff::of(&old.unwrap_or_default(), &new.unwrap_or_default())?.unified(true);
+            patch.extend(format!("diff --git a/{name} b/{name}\n{header}\n").bytes().chain(hunks));
         }
         if patch.is_empty() {
             return Err(Stop::Unknown);

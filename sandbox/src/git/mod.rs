@@ -64,7 +64,10 @@ fn run(shell: &mut Shell, verb: &str, arguments: &[String]) -> Flow {
     let mut git = Git { shell, root, repository };
     let result = git.change(verb, arguments);
     if let Err(Stop::Unknown | Stop::Unsupported(_)) = result {
+        let branch =
+            git.repository.branch.take().filter(|_| !matches!(verb, "checkout" | "switch" | "rebase" | "bisect"));
         git.lose_track(verb);
+        git.repository.branch = branch;
     }
     git.learn_ids();
     let Git { shell, root, repository } = git;
@@ -105,7 +108,7 @@ impl Pathspecs {
 
 impl Git<'_, '_> {
     fn says(&self, text: &str) -> bool {
-        memchr::memmem::find(&self.shell.command.recorded.output, text.as_bytes()).is_some()
+        self.shell.says(text)
     }
 
     fn everything(&self) -> Pathspecs {
@@ -298,6 +301,11 @@ impl Git<'_, '_> {
                 vfs.cast_doubt(file, doubt);
             }
             return;
+        }
+        // A guess at a file that the record only saw is no work of its own.
+        let doubt = text.iter().flat_map(|text| text.taint.iter()).find(|doubt| doubt.is_active());
+        if let Some(doubt) = doubt.filter(|_| !was_written && current.is_some()) {
+            return vfs.cast_doubt(file, doubt);
         }
         loss.into_iter().for_each(|loss| vfs.report_loss(file, loss));
         match text {

@@ -13,9 +13,10 @@ use crate::text::Text;
 
 pub(super) fn answer(shell: &mut Shell, root: &str, verb: &str, arguments: &[String]) -> Flow {
     let is_wanted = shell.state.streams[1].is_wanted();
-    let says_clean =
-        || memchr::memmem::find(&shell.command.recorded.output, b"nothing to commit, working tree clean").is_some();
-    if verb == "status" && says_clean() && shell.command.source.matches("git status").count() == 1 {
+    if verb == "status"
+        && shell.says("nothing to commit, working tree clean")
+        && shell.command.source.matches("git status").count() == 1
+    {
         shell.sandbox.take_git_status(root, &[]);
     }
     let lists_commits = matches!(verb, "log" | "reflog") && shell.sandbox.git.has_commits(root);

@@ -36,6 +36,14 @@ fn shape_of(name: &str, arguments: &[String]) -> Option<Shape> {
         "which" => {
             Shape::Each(bytes_regex!(r"(?-u)^(?:/[\w./+@-]+|[\w.+-]+ not found|[\w.+-]+: (?:aliased to|shell) .*)\n"))
         }
+        "od" | "xxd" | "hexdump" => Shape::Each(bytes_regex!(r"(?-u)^(?:[0-9a-f]{7,8}\b|(?: [0-9a-f]{2})+\n)")),
+        "stat"
+            if let [flag, form, _] = arguments
+                && (flag == "-c" || flag == "-f")
+                && !form.contains(['\\', '\n']) =>
+        {
+            Shape::Exactly(1)
+        }
         "du" => Shape::Each(bytes_regex!(r"(?-u)^ *[\d.,]+[BKMGT]?\t\S")),
         "file" if !has_letter('b') => {
             Shape::Each(bytes_regex!(r"(?-u)^\S+: +.*(?:text|data|executable|empty|directory)"))
@@ -75,7 +83,11 @@ impl Shell<'_> {
         if matches!(name, "rm" | "shred" | "trash" | "dd" | "truncate") {
             self.report_destructive();
         }
-        if !is_harmless && path::name(table::unwrap(name, arguments).0).contains("gen") {
+        if !is_harmless
+            && path::name(table::unwrap(name, arguments).0)
+                .split(['-', '_', '.'])
+                .any(|word| word.contains("gen") || word == "scaffold")
+        {
             self.report_generator();
         }
         let doubt = |shell: &Self, kind| shell.doubt(kind, format!("`{}` may have changed it", shell.frame.shown));

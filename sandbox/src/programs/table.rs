@@ -227,6 +227,15 @@ fn basic_effect(name: &str, arguments: &[String]) -> Option<Effect> {
         }
         "cp" | "install" | "ln" | "mv" | "rm" | "unlink" | "trash" | "shred" | "truncate" | "gzip" | "gunzip"
         | "dos2unix" | "unix2dos" => everything_in(names()),
+        "xxd" => Effect::Produces(
+            names()
+                .into_iter()
+                .skip(1)
+                .filter(|name| name.parse::<usize>().is_err())
+                .skip(usize::from(has("-l -s -c -g")))
+                .collect(),
+        ),
+        "split" | "csplit" => Effect::Adds,
         "tee" | "sponge" => Effect::Produces(names()),
         "patch" => everything_in(here()),
         "tar" if arguments.first().is_some_and(|mode| mode.contains('x')) || has_letter('x') => {

@@ -18,7 +18,9 @@ fn shape_of(chunk: &Chunk) -> Option<Shape> {
     let Some(View::Lines(lines)) = &chunk.view else { return chunk.shape.or(chunk.line_count().map(Shape::Exactly)) };
     match lines.span {
         _ if lines.form == Form::Reformatted => Some(Shape::Json),
-        Span::Matches => Some(Shape::Each(bytes_regex!(r"(?-u)^(?:\d+[:-]|--\n)"))),
+        _ if lines.span == Span::Matches || lines.form == Form::Grepped => {
+            Some(Shape::Each(bytes_regex!(r"(?-u)^(?:\d+[:-]|--\n)")))
+        }
         _ if lines.form == Form::Numbered => Some(Shape::Numbered),
         _ if lines.form == Form::Visible => Some(Shape::Each(bytes_regex!(r"\$\n"))),
         Span::From { count: Some(count), .. } | Span::Last(count) => Some(Shape::AtMost(count)),

@@ -259,8 +259,10 @@ fn printouts(view: &Lines, placement: &Placement, vfs: &Vfs) -> Vec<Printout> {
     if view.form == Form::Visible {
         let Some(bytes) = invisible(&lines) else { return Vec::new() };
         lines = bytes.into();
-    } else if view.form == Form::Numbered {
-        let Some([(_, text)]) = numbered_windows(&lines, "\t").and_then(|windows| <[_; 1]>::try_from(windows).ok())
+    } else if let Form::Numbered | Form::Grepped = view.form {
+        let separator = if view.form == Form::Grepped { ":" } else { "\t" };
+        let Some([(_, text)]) =
+            numbered_windows(&lines, separator).and_then(|windows| <[_; 1]>::try_from(windows).ok())
         else {
             return Vec::new();
         };

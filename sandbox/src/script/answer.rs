@@ -206,7 +206,12 @@ impl Shell<'_> {
             "write" | "create" | "append" => {
                 let mut text = self.as_written(Text::from_stand_in(data).with_new_gaps(|_| crate::Extent::Any));
                 // A loop that rewrites each file that it finds does not depend on the files that it was not shown.
-                if run.last_read == path && run.listed.contains(&path) {
+                let is_given =
+                    || script.arguments.iter().any(|name| self.sandbox.vfs.resolve(&script.folder, name) == path);
+                // Editing in place reads from a copy whose name is a little longer.
+                if (run.last_read == path || run.last_read == format!("{path}.bak"))
+                    && (run.listed.contains(&path) || is_given())
+                {
                     text.taint.for_each_name();
                     run.rewritten.insert(path.clone());
                 }
@@ -244,7 +249,9 @@ impl Shell<'_> {
                 self.frame
                     .taint
                     .iter()
-                    .filter(|doubt| doubt.is_active() && doubt.kind() != DoubtKind::Unlisted)
+                    .filter(|doubt| {
+                        doubt.is_active() && doubt.kind() != DoubtKind::Unlisted && to != format!("{own}.bak")
+                    })
                     .for_each(|doubt| vfs.disturb(&to, doubt));
                 // A table of old and new names gives each file its name whatever the order.
                 let is_spelled_out = |file: &str| {

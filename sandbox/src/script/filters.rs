@@ -1,11 +1,10 @@
-//! perl, awk and jq, run from stdin to stdout. A program that reaches for anything else is refused.
+//! perl and jq, run from stdin to stdout. A program that reaches for anything else is refused.
 
 use bstr::ByteSlice;
 use bytes::Bytes;
 use lazy_regex::regex;
 
 use super::{Filter, Program};
-use crate::commands::Options;
 use crate::doubt::DoubtKind;
 use crate::record::Exit;
 use crate::shell::{Chunk, Flow, Form, Input, Lines, Shell, Stop, View, unsupported};
@@ -14,6 +13,18 @@ use crate::text::Text;
 /// Makes perl refuse to compile a program that could open a file, start a process, or read the clock.
 const PERL_MASK: &str = "-M-ops=:subprocess,:filesys_open,:filesys_read,:filesys_write,:others,:sys_db,:dangerous,time,rand,srand,localtime,gmtime,dbmopen";
 
+const PURE_PERL_MODULES: [&str; 9] = [
+    "List::Util",
+    "Scalar::Util",
+    "JSON::PP",
+    "Text::Wrap",
+    "Text::Tabs",
+    "Text::ParseWords",
+    "MIME::Base64",
+    "Encode",
+    "Unicode::Normalize",
+];
+
 fn run(shell: &mut Shell, program: Program, arguments: &[String], input: Bytes) -> Flow<(u8, Bytes)> {
     let filter = Filter { program, arguments: arguments.to_vec(), input };
     shell.spend(100)?;
@@ -21,7 +32,7 @@ fn run(shell: &mut Shell, program: Program, arguments: &[String], input: Bytes) 
 }
 
 /// Runs a program that must succeed over a text that may have gaps.
-fn transform(shell: &mut Shell, program: Program, arguments: &[String], text: &Text) -> Flow<Text> {
+pub(super) fn transform(shell: &mut Shell, program: Program, arguments: &[String], text: &Text) -> Flow<Text> {
     shell.frame.taint.merge(&text.taint);
     if text.bytes().is_none() {
         if text.resolved().known_len() == 0 {
@@ -38,7 +49,7 @@ fn transform(shell: &mut Shell, program: Program, arguments: &[String], text: &T
 }
 
 /// Runs a filter over its files, either in place or to stdout.
-fn apply(
+pub(super) fn apply(
     shell: &mut Shell,
     program: Program,
     arguments: &[String],
@@ -76,8 +87,9 @@ pub(crate) fn perl(shell: &mut Shell, arguments: &[String]) -> Flow {
     let (mut passed, mut source, mut suffix) = (vec![PERL_MASK.to_owned()], String::new(), None);
     let mut words = arguments.iter().peekable();
     while let Some(word) = words.next_if(|word| word.starts_with('-')).filter(|word| *word != "--") {
-        let parts = regex!(r"^-((?:[pnlawsW]|0[0-7]*)*)(?:([eE])(.*)|i([^*/]*)|([CF].*|M(?:utf8|strict|warnings)))?$")
-            .captures(word);
+        let parts =
+            regex!(r"^-((?:[pnlawsW]|0[0-7]*)*)(?:([eE])(.*)|i([^*/]*)|([CF].*|M(?:utf8|strict|warnings))|(M.+))?$")
+                .captures(word);
         let Some(parts) = parts.filter(|parts| !parts[1].contains('s')) else {
             return unsupported(format!("the option `{word}`"));
         };
@@ -88,6 +100,13 @@ pub(crate) fn perl(shell: &mut Shell, arguments: &[String]) -> Flow {
                 .filter(|part| !part.is_empty())
                 .map(|part| format!("-{}", part.as_str())),
         );
+        if let Some(module) = parts.get(6) {
+            if !PURE_PERL_MODULES.iter().any(|pure| module.as_str()[1..].split(['=', ' ']).next() == Some(pure)) {
+                return unsupported(format!("the option `{word}`"));
+            }
+            // A module may need for loading what the program itself is denied.
+            passed.insert(0, format!("-{}", module.as_str()));
+        }
         suffix = parts.get(4).map(|part| part.as_str()).or(suffix);
         if let Some(letter) = parts.get(2) {
             let line = if parts[3].is_empty() { words.next().ok_or(Stop::Unknown)? } else { &parts[3] };
@@ -110,7 +129,7 @@ pub(crate) fn perl(shell: &mut Shell, arguments: &[String]) -> Flow {
             format!("pack('H*','{}'),pack('H*','{}'),", hex::encode(name), hex::encode(value))
         };
         passed.splice(
-            1..1,
+            0..0,
             ["-e".into(), format!("BEGIN{{%ENV=({})}}", environment.iter().map(pair).collect::<String>())],
         );
     }
@@ -140,70 +159,6 @@ pub(crate) fn perl(shell: &mut Shell, arguments: &[String]) -> Flow {
     Ok(())
 }
 
-pub(crate) fn awk(shell: &mut Shell, arguments: &[String]) -> Flow {
-    let options = Options::leading(arguments, "F= v= f= i=")?;
-    let mut names = options.operands.clone();
-    let source = match options.value("f") {
-        Some(name) => shell.open_bytes(name)?.to_str_lossy().into_owned(),
-        None if names.is_empty() => return Err(Stop::Unknown),
-        None => names.remove(0),
-    };
-    let in_place = options.value("i") == Some("inplace");
-    if !in_place && !shell.state.streams[1].is_wanted() {
-        return unsupported("an awk program whose output no file needs");
-    }
-    let code = regex!(r#""(?:\\.|[^"\\])*"|(?:^|[(,~!&|{};\s])/(?:\\.|[^/\\\n])+/"#).replace_all(&source, " \"\" ");
-    let reaches_out = regex!(
-        r"\b(?:system|ENVIRON|ARG[VC]|PROCINFO|s?rand|systime|strftime)\b|@(?:load|include)|\bgetline\b[^;}\n]*<|[^|]\|[^|]|\bprintf?\b[^;}\n()]*(?:\([^;}\n]*\)[^;}\n()]*)?>"
-    );
-    let tells_files_apart = code.contains("FILENAME") || names.len() > 1 && code.contains("FNR");
-    if reaches_out.is_match(&code)
-        || names.len() > 1 && (in_place || code.contains("nextfile"))
-        || tells_files_apart
-            && (in_place
-                || names.is_empty()
-                || code.contains("getline")
-                || arguments.iter().any(|word| word.contains("RS")))
-        || options.has("i") && !in_place
-        || names.iter().any(|name| name.contains('='))
-    {
-        return unsupported("an awk program that is no plain filter");
-    }
-    if regex!(r"\bfor *\( *\w+ +in ").is_match(&code) {
-        shell.taint(DoubtKind::Unordered, "the order of an awk array depends on which awk it was");
-    }
-    let is_ascii = |name: &String| {
-        shell
-            .path(name)
-            .and_then(|path| shell.sandbox.vfs.file(&path))
-            .is_none_or(|file| file.text.known_parts().all(|part| part.is_ascii()))
-    };
-    if regex!(r"\b(?:length|substr|index|match|toupper|tolower)\b").is_match(&code) && !names.iter().all(is_ascii)
-        || regex!(r"\w\{\d+,?\d*\}|\]\{\d").is_match(&source)
-    {
-        shell.taint(DoubtKind::Unsure, "this awk program gives different results in different makes of awk");
-    }
-    let passed = options
-        .all()
-        .filter(|(name, _)| matches!(*name, "F" | "v"))
-        .flat_map(|(name, value)| [format!("-{name}"), value.into()]);
-    if tells_files_apart {
-        // The files come as one input, each after a line that names it.
-        let rule = r#"substr($0, 1, 2) == "\001\002" { FILENAME = substr($0, 3); FNR = 0; NR--; next }"#;
-        let passed: Vec<String> = passed.chain(["--".into(), format!("{rule}\n{source}")]).collect();
-        let mut all = Vec::new();
-        for input in shell.inputs(&names) {
-            let bytes = input.bytes()?;
-            all.extend(format!("\x01\x02{}\n", input.name).bytes().filter(|_| !bytes.is_empty()));
-            all.extend(crate::commands::unlines(crate::commands::lines(&bytes)));
-        }
-        let output = transform(shell, Program::Awk, &passed, &Text::known(all))?;
-        return shell.emit(output);
-    }
-    let passed: Vec<String> = passed.chain(["--".into(), source]).collect();
-    apply(shell, Program::Awk, &passed, &names, in_place.then_some(""))
-}
-
 pub(crate) fn jq(shell: &mut Shell, arguments: &[String]) -> Flow {
     if !shell.state.streams[1].is_wanted() {
         let words: Vec<String> =
@@ -228,8 +183,14 @@ pub(crate) fn jq(shell: &mut Shell, arguments: &[String]) -> Flow {
             "--arg" | "--argjson" => passed.extend([word.clone(), next()?, next()?]),
             "--indent" => passed.extend([word.clone(), next()?]),
             "--rawfile" => passed.extend(["--arg".into(), next()?, shell.open_bytes(&next()?)?.to_str_lossy().into()]),
+            "--slurpfile" => {
+                let (name, bytes) = (next()?, shell.open_bytes(&next()?)?);
+                let values = serde_json::Deserializer::from_slice(&bytes).into_iter::<&serde_json::value::RawValue>();
+                let values = values.map(|value| Ok(value.or(Err(Stop::Unknown))?.get())).collect::<Flow<Vec<_>>>()?;
+                passed.extend(["--argjson".into(), name, format!("[{}]", values.join(","))]);
+            }
             "-f" | "--from-file" => operands.insert(0, shell.open_bytes(&next()?)?.to_str_lossy().into()),
-            _ if regex!("^(?:-[rjacnsSeRM]+|--(?:tab|raw-output|raw-input|compact-output|sort-keys|slurp|null-input|exit-status))$").is_match(word) => {
+            _ if regex!("^(?:-[rjacnsSeRM]+|--(?:tab|raw-output|raw-input|compact-output|sort-keys|slurp|null-input|exit-status|join-output|ascii-output|monochrome-output))$").is_match(word) => {
                 takes_input &= word != "--null-input" && (word.starts_with("--") || !word.contains('n'));
                 passed.push(word.clone());
             }
@@ -250,7 +211,9 @@ pub(crate) fn jq(shell: &mut Shell, arguments: &[String]) -> Flow {
     let is_raw = passed.iter().any(|word| word == "--raw-input" || word.starts_with('-') && word.contains('R'));
     shell.frame.taint.retain(|doubt| is_raw || doubt.kind() != DoubtKind::Reformatted);
     let varies = regex!(r"[:,\[=] *-?(?:\d+\.\d*0|\d{17,}|[\d.]+[eE][+-]?\d+) *(?:[,\]}|\n]|$)");
-    if varies.is_match(&input.to_str_lossy()) || varies.is_match(source) {
+    if varies.is_match(&input.to_str_lossy())
+        || passed.iter().map(String::as_str).chain([source]).any(|word| varies.is_match(word))
+    {
         shell.taint(DoubtKind::Unsure, "versions of jq print some of its numbers differently");
     }
     passed.push(source.into());

@@ -145,6 +145,7 @@ fn start(shell: &mut Shell, mut invocation: Invocation) -> Flow {
         sandbox: shell.sandbox.id,
         source,
         folder,
+        arguments: invocation.arguments.clone(),
         settings: settings.to_string(),
         is_variant: false,
     };

@@ -1,6 +1,7 @@
 //! Python, node, perl, awk and jq: real programs, whose file access is answered from the virtual filesystem.
 
 mod answer;
+pub(crate) mod awk;
 pub(crate) mod filters;
 pub(crate) mod interpreters;
 mod targets;
@@ -87,6 +88,8 @@ pub struct Script {
     pub source: Bytes,
     /// The folder that it runs in.
     pub folder: String,
+    /// Starting with its own name.
+    pub arguments: Vec<String>,
     /// Its name, arguments and environment, as JSON for the shim.
     pub settings: String,
     /// Run it with another hash seed and folders listed backwards, to see whether its result depends on those.

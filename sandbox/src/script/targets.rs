@@ -21,7 +21,14 @@ fn first_group<'a>(found: &regex::bytes::Captures<'a>) -> &'a str {
 pub(super) fn may_write(source: &str) -> bool {
     let is_in_memory =
         |at: usize| bytes_regex!(r"(?-u)fileobj=\w+, ?mode$").is_match(&source.as_bytes()[at.saturating_sub(80)..at]);
+    // What libraries and modes in variables write. These are no places of their own, so they are not counted.
+    let other = bytes_regex!(
+        r"(?-u)(std(?:out|err)(?:\.buffer)?)?\.write\(|\bfilename=|FileHandler\(|\.(?:truncate|chmod|link|hardlink_to)\(|, ?mode\)"
+    );
     writing().find_iter(source.as_bytes()).any(|found| !is_in_memory(found.start()))
+        || !source.contains("BytesIO")
+            && !source.contains("StringIO")
+            && other.captures_iter(source.as_bytes()).any(|found| found.get(1).is_none())
 }
 
 /// How many places in a script may change a file.

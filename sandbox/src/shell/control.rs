@@ -10,6 +10,9 @@ use crate::doubt::{DoubtKind, Taint};
 use crate::record::Exit;
 use crate::text::{Text, UNKNOWN, UNLISTED, is_known};
 
+const UNKNOWN_TURNS: &str = "a loop ran an unknown number of times";
+const MAX_POSSIBLE_TURNS: usize = 200;
+
 /// Whether a stage of a pipeline may keep what it reads, in a file or in its decisions.
 fn may_keep_input(command: &Command) -> bool {
     const PASSING: [&str; 12] = ["head", "tail", "grep", "rg", "cat", "wc", "sort", "uniq", "cut", "tr", "diff", "jq"];
@@ -214,15 +217,29 @@ impl Shell<'_> {
                         return self.unknown_turns(DoubtKind::Unsure, body);
                     }
                 }
-                None => return self.unknown_turns(DoubtKind::Unsure, body),
+                None => return self.possible_turns(body, &mut condition),
             }
         }
+    }
+
+    /// Each turn that may have run can reach other files, as one that shifts the arguments does.
+    fn possible_turns(&mut self, body: &List, condition: &mut impl FnMut(&mut Self) -> Flow<Exit>) -> Flow<Exit> {
+        self.tentatively(DoubtKind::Unsure, UNKNOWN_TURNS, |shell| {
+            let progress = |shell: &Self| (shell.state.arguments.len(), shell.sandbox.vfs.count_touched());
+            for _ in 0..MAX_POSSIBLE_TURNS {
+                let before = progress(shell);
+                if !shell.turn(body)?.1 || progress(shell) == before || condition(shell)?.is_success() == Some(false) {
+                    break;
+                }
+            }
+            Ok(Exit::Unknown)
+        })
     }
 
     fn unknown_turns(&mut self, kind: DoubtKind, body: &List) -> Flow<Exit> {
         let note = match kind {
             DoubtKind::Unlisted => "a loop may also have run for files that the record does not name",
-            _ => "a loop ran an unknown number of times",
+            _ => UNKNOWN_TURNS,
         };
         self.tentatively(kind, note, |shell| shell.list(body))
     }

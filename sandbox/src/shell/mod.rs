@@ -335,6 +335,11 @@ impl<'a> Shell<'a> {
         self.complaints.get_or_init(|| Complaints::of(self.command.recorded))
     }
 
+    /// Whether the recorded output holds `text`.
+    pub fn says(&self, text: &str) -> bool {
+        memchr::memmem::find(&self.command.recorded.output, text.as_bytes()).is_some()
+    }
+
     pub fn is_zsh(&self) -> bool {
         self.state.dialect == Dialect::Zsh
     }

@@ -92,6 +92,8 @@ pub(crate) enum Form {
     Plain,
     /// After a number and a tab.
     Numbered,
+    /// After a number and a colon.
+    Grepped,
     /// As by `cat -A`.
     Visible,
     /// The same JSON, laid out anew.

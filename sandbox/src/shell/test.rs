@@ -81,8 +81,10 @@ impl Shell<'_> {
             return (!is_open).then_some(operand.is_empty() == (operator == "-z"));
         }
         if operator == "-v" {
-            if operand.contains('[') {
-                return None;
+            if let Some((name, index)) = operand.strip_suffix(']').and_then(|rest| rest.split_once('[')) {
+                let is_one = is_known(index) && !matches!(index, "@" | "*") && self.state.variables.contains_key(name);
+                let subscript = self.subscript(name, index.into()).ok().filter(|_| is_one)?;
+                return self.element(name, &subscript).map_or(Some(false), |value| is_known(&value).then_some(true));
             }
             return self
                 .lookup(operand, true)

@@ -303,7 +303,10 @@ impl Vfs {
         }
         // Of a file that is all gap there is nothing to doubt, but what fills the gap later must not fill it earlier.
         let Some(file) = self.edit_file(path) else { return };
-        file.text = file.text.with_new_gaps(|_| Extent::Any);
+        let keeps_start = file.text.known_len() > 0;
+        file.text = file
+            .text
+            .with_new_gaps(|extent| if extent == Extent::Earlier && keeps_start { extent } else { Extent::Any });
         if file.text.known_len() > 0 || file.text.pieces().is_empty() {
             file.text.taint.add(doubt.clone());
         }
@@ -402,6 +405,10 @@ impl Vfs {
     /// Whether anything has changed or doubted `path` since the last commit.
     pub(crate) fn is_touched(&self, path: &str) -> bool {
         self.undo.contains_key(path)
+    }
+
+    pub(crate) fn count_touched(&self) -> usize {
+        self.undo.len()
     }
 
     pub(crate) fn written(&self) -> impl Iterator<Item = &String> {
