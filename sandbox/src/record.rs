@@ -140,7 +140,9 @@ pub(crate) struct Complaints(Vec<String>);
 impl Complaints {
     pub fn of(recorded: &Recorded) -> Complaints {
         let message = bytes_regex!(r"(?-u)^(?:[\w/.-]{2,24}: |\(eval\):|zsh:|\[bat error\]).");
-        let lines = crate::commands::lines(&recorded.output).filter(|line| line.len() < 600 && message.is_match(line));
+        let progress = bytes_regex!(r"^[a-z]+: (?:creat(?:ed|ing)|removing) directory");
+        let lines = crate::commands::lines(&recorded.output)
+            .filter(|line| line.len() < 600 && message.is_match(line) && !progress.is_match(line));
         Complaints(lines.take(2000).map(|line| String::from_utf8_lossy(line).into_owned()).collect())
     }
 

@@ -143,8 +143,13 @@ impl Regex {
 }
 
 /// Replaces sed's escapes for characters, which it also reads inside brackets.
-fn decode_characters(mut source: &str, flavor: Flavor, syntax: Syntax) -> String {
-    let mut decoded = String::new();
+fn decode_characters(source: &str, flavor: Flavor, syntax: Syntax) -> String {
+    let as_text = |found: &regex::Captures| {
+        let bytes = hex::decode(found[0].replace("\\x", "")).ok().filter(|_| flavor != Flavor::Bsd);
+        bytes.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or(found[0].into())
+    };
+    let whole = lazy_regex::regex!(r"\\\\|(?:\\x[89a-fA-F][0-9a-fA-F])+").replace_all(source, as_text);
+    let (mut source, mut decoded) = (&*whole, String::new());
     while let Some((before, after)) = source.split_once('\\') {
         decoded.push_str(before);
         let in_brackets =

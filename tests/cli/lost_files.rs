@@ -300,3 +300,10 @@ fn a_loop_of_unknown_length_doubts_every_file_that_it_may_reach() {
     let (_home, recovered) = session.recover(&[]);
     ["1.sql", "2.sql"].into_iter().for_each(|name| assert_eq!(recovered.named(name)["status"], "partial"));
 }
+
+#[test]
+fn what_mkdir_says_it_made_is_new() {
+    let mut session = Session::new("a", KILN);
+    session.bash("mkdir -pv a/b && echo x >> a/b/c", "mkdir: created directory 'a'\nmkdir: created directory 'a/b'");
+    session.recover(&[]).1.assert_file("a/b/c", "replayed-unverified", "x\n");
+}

@@ -166,7 +166,10 @@ impl Search {
             }
             Expression::Run(command) => {
                 let command: Vec<String> = command.iter().map(|word| word.replace("{}", name)).collect();
-                return Ok(shell.call_program(&command)?.is_success().unwrap_or(true));
+                return Ok(shell
+                    .in_turn(name.into(), |shell| shell.call_program(&command))?
+                    .is_success()
+                    .unwrap_or(true));
             }
             Expression::Collect(index) => self.batches[*index].0.push(name.into()),
         }

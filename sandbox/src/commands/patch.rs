@@ -82,6 +82,10 @@ pub(crate) fn parse(bytes: &[u8], strip: Option<usize>, reverse: bool) -> Flow<V
 }
 
 impl FilePatch {
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.new.iter().chain(&self.old).cloned()
+    }
+
     /// The file's name afterwards, and the lines that the patch shows of it then.
     pub fn new_sides(&self) -> Option<(&str, Vec<crate::Window>)> {
         Some((self.new.as_ref()?, self.hunks.iter().map(Hunk::after).collect()))
@@ -136,9 +140,7 @@ impl FilePatch {
 /// Applies all of the patches or none. `target` overrides their file names.
 pub(crate) fn apply(shell: &mut Shell, patches: &[FilePatch], target: Option<&str>, backs_up: Backup) -> Flow {
     let savepoint = shell.sandbox.vfs.savepoint();
-    let names = |patch: &FilePatch| {
-        target.map(String::from).into_iter().chain(patch.new.clone()).chain(patch.old.clone()).collect::<Vec<_>>()
-    };
+    let names = |patch: &FilePatch| target.map(String::from).into_iter().chain(patch.names()).collect::<Vec<_>>();
     let mut taint = shell.frame.taint.clone();
     // Each file's part of a patch stands by itself.
     taint.for_each_name();

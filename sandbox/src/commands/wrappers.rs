@@ -185,6 +185,8 @@ pub(super) fn shell(shell: &mut Shell, arguments: &[String]) -> Flow {
             streams: old.streams,
             suspect: old.suspect,
             in_background: old.in_background,
+            order_of_turns: old.order_of_turns,
+            turn: old.turn,
             has_unknown_variables: old.has_unknown_variables,
             last: Exit::OK,
             ..State::default()

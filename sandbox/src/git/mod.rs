@@ -64,10 +64,8 @@ fn run(shell: &mut Shell, verb: &str, arguments: &[String]) -> Flow {
     let mut git = Git { shell, root, repository };
     let result = git.change(verb, arguments);
     if let Err(Stop::Unknown | Stop::Unsupported(_)) = result {
-        let branch =
-            git.repository.branch.take().filter(|_| !matches!(verb, "checkout" | "switch" | "rebase" | "bisect"));
         git.lose_track(verb);
-        git.repository.branch = branch;
+        git.repository.branch.take_if(|_| matches!(verb, "checkout" | "switch" | "rebase" | "bisect"));
     }
     git.learn_ids();
     let Git { shell, root, repository } = git;
@@ -262,11 +260,17 @@ impl Git<'_, '_> {
     }
 
     fn apply(&mut self, arguments: &[String]) -> Flow {
-        let options = Options::parse(arguments, "p= R|reverse v|verbose check stat numstat index whitespace=")?;
+        let options = Options::parse(
+            arguments,
+            "p= R|reverse v|verbose q|quiet check stat numstat index|3|3way cached recount reject ignore-whitespace|ignore-space-change whitespace=",
+        )?;
         if ["check", "stat", "numstat"].iter().any(|name| options.has(name)) {
             return Ok(());
         }
-        if options.value("whitespace") == Some("fix") {
+        if options.has("cached") {
+            self.repository.forget();
+            return Ok(());
+        } else if options.value("whitespace") == Some("fix") {
             return unsupported("`--whitespace=fix`");
         }
         for name in if options.operands.is_empty() { vec!["-".into()] } else { options.operands.clone() } {
@@ -277,9 +281,10 @@ impl Git<'_, '_> {
             }
             let patches = commands::patch::parse(&bytes, Some(options.number("p")?.unwrap_or(1)), options.has("R"))?;
             commands::patch::apply(self.shell, &patches, None, commands::patch::Backup::Never)?;
-        }
-        if options.has("index") {
-            self.repository.forget();
+            if options.has("index") {
+                let names: Vec<String> = patches.iter().flat_map(|patch| patch.names()).collect();
+                self.stage(&self.pathspecs(&names)?, true);
+            }
         }
         Ok(())
     }

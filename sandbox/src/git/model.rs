@@ -113,9 +113,10 @@ impl Repository {
             Some(self.clean_at.filter(|then| then.pause == pause).unwrap_or(now)).filter(|_| !self.is_adrift);
     }
 
+    /// All but the stashes and the name of the branch.
     pub fn forget(&mut self) {
         let stashes = std::mem::take(&mut self.stashes);
-        *self = Repository { stashes, is_adrift: true, ..Repository::default() };
+        *self = Repository { stashes, branch: self.branch.take(), is_adrift: true, ..Repository::default() };
     }
 }
 
@@ -167,7 +168,10 @@ impl Repositories {
 
     /// For when it cannot be told which git commands succeeded.
     pub fn distrust(&mut self) {
-        Arc::make_mut(&mut self.by_root.0).values_mut().for_each(|repository| Arc::make_mut(repository).forget());
+        Arc::make_mut(&mut self.by_root.0).values_mut().map(Arc::make_mut).for_each(|repository| {
+            repository.forget();
+            repository.branch = None;
+        });
     }
 
     pub fn note(&mut self, changes: &[Change]) {

@@ -269,6 +269,18 @@ impl Shell<'_> {
         if let Err(stop @ Stop::Limit(_)) = result { Err(stop) } else { Ok(Exit::Unknown) }
     }
 
+    /// Runs `body` for one of several values, whose order may be in doubt.
+    pub fn in_turn<T>(&mut self, value: String, body: impl FnOnce(&mut Self) -> T) -> T {
+        let mut order = self.frame.taint.clone();
+        order.retain(|doubt| doubt.kind() == DoubtKind::Unordered);
+        order.merge(&self.state.order_of_turns);
+        let outer =
+            (std::mem::replace(&mut self.state.order_of_turns, order), std::mem::replace(&mut self.state.turn, value));
+        let result = body(self);
+        (self.state.order_of_turns, self.state.turn) = outer;
+        result
+    }
+
     fn for_loop(&mut self, name: &str, words: Option<&[Word]>, body: &List) -> Flow<Exit> {
         let mut values = match words {
             Some(words) => self.fields(words, true)?,
@@ -282,22 +294,17 @@ impl Shell<'_> {
         }
         let mut taint: Taint = self.frame.taint.clone();
         taint.retain(|doubt| doubt.kind() != DoubtKind::Unlisted);
-        let (outer, mut order) = (self.state.order_of_turns.clone(), taint.clone());
-        order.retain(|doubt| doubt.kind() == DoubtKind::Unordered);
-        self.state.order_of_turns.merge(&order);
-        let result = self.turns(name, values, &taint, body);
-        self.state.order_of_turns = outer;
-        result
-    }
-
-    fn turns(&mut self, name: &str, values: Vec<String>, taint: &Taint, body: &List) -> Flow<Exit> {
         let mut last = Exit::OK;
         for value in values {
             let kind = if value.contains(UNKNOWN) { DoubtKind::Unsure } else { DoubtKind::Unlisted };
             let is_sure = is_known(&value);
             self.frame.taint = taint.clone();
-            self.set_variable(name, value)?;
-            let (exit, goes_on) = if is_sure { self.turn(body)? } else { (self.unknown_turns(kind, body)?, true) };
+            self.set_variable(name, value.clone())?;
+            let (exit, goes_on) = if is_sure {
+                self.in_turn(value, |shell| shell.turn(body))?
+            } else {
+                (self.unknown_turns(kind, body)?, true)
+            };
             last = exit;
             if !goes_on {
                 break;

@@ -112,6 +112,8 @@ pub(crate) struct State {
     pub in_background: bool,
     /// The doubts on the order in which the loops being run take their values.
     pub order_of_turns: Taint,
+    /// What the innermost of them is at.
+    pub turn: String,
 }
 
 /// The simple command being run.

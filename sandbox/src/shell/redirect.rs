@@ -140,7 +140,8 @@ impl Shell<'_> {
             vfs.write(&path, Text::default().tainted(&taint));
         }
         let size = Cell::new(vfs.file(&path).filter(|_| append).map_or(0, |file| file.text.rough_len()));
-        let spared = if append { Default::default() } else { self.state.order_of_turns.clone() };
+        let is_own = !self.state.turn.is_empty() && name.contains(&self.state.turn);
+        let spared = if append && !is_own { Default::default() } else { self.state.order_of_turns.clone() };
         Ok(Stream::File(Rc::new(OpenFile { path, offset: (!append).then(|| Cell::new(0)), size, spared })))
     }
 }
