@@ -135,3 +135,12 @@ fn deep_nesting_is_refused() {
     };
     std::thread::Builder::new().stack_size(16 << 20).spawn(check).unwrap().join().unwrap();
 }
+
+#[test]
+fn second_parses_do_not_multiply_through_heredocs() {
+    let wrap =
+        |inside, level| format!("{}$(cat <<E{level}\n{inside}\nE{level}\n){}", "$(( ".repeat(5), " ) )".repeat(5));
+    let (source, (sender, parsed)) = ((0..6).fold(String::new(), wrap), std::sync::mpsc::channel());
+    std::thread::Builder::new().stack_size(16 << 20).spawn(move || sender.send(shell::parse(&source).is_ok())).unwrap();
+    assert!(parsed.recv_timeout(std::time::Duration::from_secs(30)).is_ok());
+}

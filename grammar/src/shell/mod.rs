@@ -8,6 +8,7 @@ mod redirect;
 mod word;
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
 use nom::Parser as _;
 use nom::branch::alt;
@@ -32,7 +33,8 @@ struct Parser {
     /// Heredocs whose bodies start after the next newline.
     heredocs: RefCell<Vec<redirect::PendingHeredoc>>,
     /// How often `((` turned out to open subshells. Each time costs a second parse of what is inside.
-    backtracks: Cell<usize>,
+    /// Inner parsers share the count, or their own second parses would multiply with these.
+    backtracks: Rc<Cell<usize>>,
 }
 
 impl Parser {
@@ -44,7 +46,7 @@ impl Parser {
 
     /// A parser for text that was cut out of this one's input.
     fn inner(&self) -> Parser {
-        Parser { depth: self.depth.clone(), ..Parser::default() }
+        Parser { depth: self.depth.clone(), heredocs: RefCell::default(), backtracks: self.backtracks.clone() }
     }
 
     /// Skips blanks, comments and newlines, and with them the bodies of heredocs.
