@@ -17,6 +17,10 @@ pub(super) fn cd(shell: &mut Shell, arguments: &[String]) -> Flow {
         _ => return Err(shell.fail(1)),
     };
     let mut folder = path::join(&shell.state.folder, &name);
+    // Every use of a path takes time that grows with the square of its depth.
+    if folder.matches('/').count() > 100 {
+        return Err(Stop::Limit("it enters a folder more than 100 levels deep"));
+    }
     if is_known(&folder) {
         let real = shell.sandbox.vfs.resolve("/", &folder);
         let is_file = shell.sandbox.vfs.file(&real).is_some_and(|file| !file.unconfirmed);

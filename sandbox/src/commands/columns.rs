@@ -8,7 +8,8 @@ use bytes::Bytes;
 
 use super::escapes::{self, Style};
 use super::{Options, lines, unlines};
-use crate::shell::{Flow, Shell, Stop, unsupported};
+use crate::shell::{Flow, Shell, Stop, check_output_size, unsupported};
+use crate::text::count_newlines;
 
 /// `1,3-5,7-`
 fn ranges(list: &str) -> Option<Vec<RangeInclusive<usize>>> {
@@ -31,7 +32,7 @@ pub(super) fn cut(shell: &mut Shell, arguments: &[String]) -> Flow {
         return unsupported("this use of `cut`");
     };
     let is_wanted = |at: usize| list.iter().any(|range| range.contains(&(at + 1))) != options.has("complement");
-    let mut output = Vec::new();
+    let (mut output, mut added) = (Vec::new(), 0usize);
     for line in shell.input_lines(&options.operands)? {
         let (items, joiner): (Vec<&[u8]>, &str) = match options.has("f") {
             true if !line.contains_str(delimiter) => {
@@ -45,8 +46,12 @@ pub(super) fn cut(shell: &mut Shell, arguments: &[String]) -> Flow {
             }
             false => (line.chunks(1).collect(), ""),
         };
-        output
-            .push(bstr::join(joiner, items.iter().enumerate().filter(|(at, _)| is_wanted(*at)).map(|(_, item)| item)));
+        let wanted = items.iter().enumerate().filter(|(at, _)| is_wanted(*at)).map(|(_, item)| item);
+        if joiner.len() > 1 {
+            added = added.saturating_add(wanted.clone().count().saturating_mul(joiner.len()));
+            check_output_size(added)?;
+        }
+        output.push(bstr::join(joiner, wanted));
     }
     shell.print(unlines(output))
 }
@@ -71,6 +76,8 @@ pub(super) fn paste(shell: &mut Shell, arguments: &[String]) -> Flow {
     if options.has("s") {
         return shell.print(unlines(readers.into_iter().map(|reader| join(reader.collect()))));
     }
+    let longest = contents.iter().map(|bytes| count_newlines(bytes)).max().unwrap_or(0);
+    check_output_size(longest.saturating_mul(inputs.iter().filter(|input| input.name != "-").count()))?;
     // Every `-` takes its turn at the one stdin.
     let stdin = inputs.iter().position(|input| input.name == "-");
     let rows = std::iter::from_fn(|| {

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::{Options, printf, unlines};
 use crate::doubt::DoubtKind;
 use crate::record::Exit;
-use crate::shell::{Chunk, Flow, Form, Shell, Span, Stop, View, unsupported};
+use crate::shell::{Chunk, Flow, Form, Shell, Span, Stop, View, check_output_size, unsupported};
 use crate::text::{Text, count_newlines};
 
 const MAX_NUMBERS: f64 = 5e6;
@@ -181,6 +181,11 @@ pub(super) fn seq(shell: &mut Shell, arguments: &[String]) -> Flow {
         options.value("f").map_or(Ok(text.clone().into_bytes()), |format| printf::format_all(format, &[text], true))
     };
     shell.spend(count as usize >> 6)?;
-    let items = (0..count as usize).map(item).collect::<Flow<Vec<_>>>()?;
-    shell.print(unlines((!items.is_empty()).then(|| bstr::join(options.value("s").unwrap_or("\n"), &items))))
+    let (count, separator, mut output) = (count as usize, options.value("s").unwrap_or("\n"), Vec::new());
+    for index in 0..count {
+        output.extend(item(index)?);
+        output.extend_from_slice(if index + 1 < count { separator } else { "\n" }.as_bytes());
+        check_output_size(output.len())?;
+    }
+    shell.print(output)
 }

@@ -4,7 +4,7 @@ use super::Options;
 use super::escapes::{self, Style};
 use crate::doubt::DoubtKind;
 use crate::record::Dialect;
-use crate::shell::{Flow, Shell, Stop, unsupported};
+use crate::shell::{Flow, Shell, Stop, check_output_size, unsupported};
 use crate::text::{Text, UNKNOWN, is_known};
 
 const MAX_WIDTH: usize = 1 << 20;
@@ -93,9 +93,7 @@ pub(super) fn format_all(format: &str, values: &[String], is_zsh: bool) -> Flow<
                     after
                 }
             };
-            if output.len() > crate::vfs::MAX_FILE_BYTES {
-                return Err(crate::shell::TOO_MUCH_OUTPUT);
-            }
+            check_output_size(output.len())?;
         }
         output.extend_from_slice(rest.as_bytes());
         if values.len() == 0 || values.len() == left {

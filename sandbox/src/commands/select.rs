@@ -5,8 +5,8 @@ use bytes::Bytes;
 
 use super::{Options, lines};
 use crate::doubt::DoubtKind;
-use crate::shell::{Chunk, Flow, Form, Input, Shell, Span, Stop, Stream, View, unsupported};
-use crate::text::{Text, after_lines};
+use crate::shell::{Chunk, Flow, Form, Input, Shell, Span, Stop, Stream, View, check_output_size, unsupported};
+use crate::text::{Text, after_lines, count_newlines};
 
 /// Some lines of a chunk, still as a view of the file that they came from.
 pub(super) fn take_lines(chunk: Chunk, span: Span) -> Chunk {
@@ -135,6 +135,7 @@ pub(super) fn nl(shell: &mut Shell, arguments: &[String]) -> Flow {
     };
     let blank = " ".repeat(width) + &if shell.is_bsd() { separator.into() } else { " ".repeat(separator.len()) };
     let bytes = super::unlines(lines(&input.bytes()?));
+    check_output_size(count_newlines(&bytes).saturating_mul(blank.len()))?;
     shell.print(number_lines(&bytes, options.number("v")?.unwrap_or(1), label, (style == "t").then_some(&blank)))
 }
 

@@ -3,7 +3,7 @@
 use super::{Options, builtins};
 use crate::path;
 use crate::record::{Dialect, Exit};
-use crate::shell::{Flow, Shell, State, Stop, Stream, Variable, unsupported};
+use crate::shell::{Flow, Shell, State, Stop, Stream, Variable, check_value_size, unsupported};
 use crate::text::{UNKNOWN, UNLISTED, is_known};
 
 fn run(shell: &mut Shell, command: &[String]) -> Flow {
@@ -119,7 +119,11 @@ pub(super) fn xargs(shell: &mut Shell, arguments: &[String]) -> Flow {
     let template = if options.operands.is_empty() { vec!["echo".into()] } else { options.operands.clone() };
     for batch in batches {
         let command = match options.value("I") {
-            Some(marker) => template.iter().map(|word| word.replace(marker, &batch.concat())).collect(),
+            Some(marker) => {
+                let (item, uses) = (batch.concat(), template.iter().flat_map(|word| word.matches(marker)).count());
+                check_value_size(uses.saturating_mul(item.len()))?;
+                template.iter().map(|word| word.replace(marker, &item)).collect()
+            }
             None => [template.clone(), batch].concat(),
         };
         match shell.with_stream(0, Stream::Null, |shell| shell.call_program(&command))? {

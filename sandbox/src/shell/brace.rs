@@ -2,7 +2,7 @@
 
 use respool_grammar::shell::{Operation, Parameter, Part, Word};
 
-use super::{Flow, MAX_FIELDS, Stop, unsupported};
+use super::{Flow, MAX_FIELDS, Stop, check_value_size, unsupported};
 
 const TOO_MANY: Stop = Stop::Limit("a word expands to more than 100,000 fields");
 /// Longer words with braces are code or data, not lists, and would take quadratic time.
@@ -30,9 +30,9 @@ pub(super) fn expand(word: &Word, is_zsh: bool) -> Flow<Option<Vec<Word>>> {
     if atoms.len() > MAX_ATOMS || is_zsh && has_range && has_expansion_in_braces(&atoms) {
         return unsupported("this brace expansion");
     }
-    let (mut pending, mut words) = (vec![atoms], Vec::new());
+    let (mut pending, mut words, mut bytes) = (vec![atoms], Vec::new(), 0);
     while let Some(atoms) = pending.pop() {
-        match first_expansion(&atoms)? {
+        match first_expansion(&atoms, &mut bytes)? {
             Some(expanded) => pending.extend(expanded.into_iter().rev()),
             None => words.push(to_word(&atoms)),
         }
@@ -49,7 +49,8 @@ fn has_expansion_in_braces(atoms: &[Atom]) -> bool {
     inside.into_iter().any(|atom| matches!(atom, Atom::Other(_)))
 }
 
-fn first_expansion<'a>(atoms: &[Atom<'a>]) -> Flow<Option<Vec<Vec<Atom<'a>>>>> {
+/// Adds the size of the words that it makes to `bytes`.
+fn first_expansion<'a>(atoms: &[Atom<'a>], bytes: &mut usize) -> Flow<Option<Vec<Vec<Atom<'a>>>>> {
     for open in (0..atoms.len()).filter(|&at| atoms[at] == Atom::Bare('{')) {
         let (mut depth, mut start, mut choices) = (0, open + 1, Vec::new());
         for at in open + 1..atoms.len() {
@@ -66,6 +67,8 @@ fn first_expansion<'a>(atoms: &[Atom<'a>]) -> Flow<Option<Vec<Vec<Atom<'a>>>>> {
                         let Some(items) = sequence(only)? else { break };
                         choices = items.iter().map(|item| item.chars().map(Atom::Bare).collect()).collect();
                     }
+                    *bytes += choices.iter().map(|choice| open + choice.len() + atoms.len() - start).sum::<usize>();
+                    check_value_size(*bytes)?;
                     return Ok(Some(
                         choices.iter().map(|choice| [&atoms[..open], choice, &atoms[start..]].concat()).collect(),
                     ));
@@ -99,6 +102,7 @@ fn sequence(atoms: &[Atom]) -> Flow<Option<Vec<String>>> {
     let is_padded =
         |text: &str| text.trim_start_matches('-').len() > 1 && text.trim_start_matches('-').starts_with('0');
     let width = if is_padded(from) || is_padded(to) { from.len().max(to.len()) } else { 0 };
+    check_value_size(count as usize * width)?;
     let item = |index: u64| {
         let value = i128::from(first) + i128::from(index * step) * if first <= last { 1 } else { -1 };
         if numbers.is_some() { format!("{value:0width$}") } else { char::from(value as u8).into() }

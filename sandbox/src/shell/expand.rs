@@ -2,7 +2,7 @@
 
 use respool_grammar::shell::{Command, CommandKind, List, Operator, Part, RedirectKind, Word};
 
-use super::{Flow, MAX_FIELDS, MAX_VALUE_BYTES, Shell, Stop, brace};
+use super::{Flow, MAX_FIELDS, Shell, Stop, brace, check_value_size};
 use crate::commands::escapes::{self, Style};
 use crate::doubt::DoubtKind;
 use crate::record::Exit;
@@ -72,7 +72,7 @@ impl Shell<'_> {
     /// so that in zsh a glob without a match ends the whole script.
     pub fn fields(&mut self, words: &[Word], in_shell: bool) -> Flow<Vec<String>> {
         let may_expand = |byte: u8| matches!(byte, b'*' | b'?' | b'[' | b'(' | b'{' | b'~' | b'=');
-        let mut fields = Vec::with_capacity(words.len());
+        let (mut fields, mut bytes) = (Vec::with_capacity(words.len()), 0);
         for word in words {
             match &word.parts[..] {
                 [Part::Declaration(_)] => {}
@@ -98,7 +98,10 @@ impl Shell<'_> {
                 }
                 _ => {
                     for word in brace::expand(word, self.is_zsh())?.as_deref().unwrap_or(std::slice::from_ref(word)) {
+                        let before = fields.len();
                         self.push_fields(word, in_shell, &mut fields)?;
+                        bytes += fields[before..].iter().map(String::len).sum::<usize>();
+                        check_value_size(bytes)?;
                     }
                 }
             }
@@ -146,6 +149,8 @@ impl Shell<'_> {
                 Segment::Boundary => fields.push(std::mem::take(&mut field)),
                 Segment::Loose(text) => {
                     let separators = self.separators();
+                    // Splitting is far slower than copying.
+                    self.steps += text.len() >> 10;
                     let mut after_blank = false;
                     for c in text.chars() {
                         if !separators.contains(c) {
@@ -195,7 +200,12 @@ impl Shell<'_> {
         }
         let text = self.string(word)?;
         let has_tilde = word.parts.iter().any(|part| matches!(part, Part::Bare(text) if text.contains(":~/")));
-        Ok(if has_tilde { text.replace(":~/", &format!(":{}/", self.scalar("HOME"))) } else { text })
+        if !has_tilde {
+            return Ok(text);
+        }
+        let home = format!(":{}/", self.scalar("HOME"));
+        check_value_size(text.matches(":~/").count().saturating_mul(home.len()))?;
+        Ok(text.replace(":~/", &home))
     }
 
     /// Expands a word to a shell pattern.
@@ -266,11 +276,8 @@ impl Shell<'_> {
             Segment::Boundary => 1,
         };
         let length: usize = segments.iter().map(length).sum();
-        if length > MAX_VALUE_BYTES {
-            Err(Stop::Limit("it makes a value of more than 32 MiB"))
-        } else {
-            self.spend(length >> 14)
-        }
+        check_value_size(length)?;
+        self.spend(length >> 14)
     }
 
     fn tilde(&mut self, text: &str, is_whole_word: bool, segments: &mut Vec<Segment>) {

@@ -13,7 +13,7 @@ mod stream;
 mod test;
 mod variables;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ use respool_grammar::shell as syntax;
 
 pub(crate) use files::Input;
 pub(crate) use glob::{Pattern, depends_on_locale};
-pub(crate) use stream::{Chunk, Form, Lines, Shape, Span, Stream, TOO_MUCH_OUTPUT, View};
+pub(crate) use stream::{Chunk, Form, Lines, Shape, Span, Stream, View, check_output_size};
 pub(crate) use variables::{Value, Variable};
 
 use crate::Sandbox;
@@ -63,6 +63,10 @@ pub(crate) enum Stop {
 }
 
 pub(crate) type Flow<T = ()> = Result<T, Stop>;
+
+pub(crate) fn check_value_size(bytes: usize) -> Flow {
+    if bytes > MAX_VALUE_BYTES { Err(Stop::Limit("it makes a value of more than 32 MiB")) } else { Ok(()) }
+}
 
 pub(crate) fn unsupported<T>(what: impl std::fmt::Display) -> Flow<T> {
     Err(Stop::Unsupported(format!("{what} is not supported")))
@@ -177,6 +181,8 @@ pub(crate) struct Shell<'a> {
     succeeded: Option<&'a syntax::Chain>,
     /// What `<(…)` made, by name.
     devices: HashMap<String, Text>,
+    /// How many bytes have reached the terminal.
+    printed: Cell<usize>,
     steps: usize,
     depth: usize,
 }
@@ -213,6 +219,7 @@ impl<'a> Shell<'a> {
             only_looks: false,
             succeeded: None,
             devices,
+            printed: Cell::new(0),
             steps: 0,
             depth: 0,
         }

@@ -3,7 +3,7 @@
 use respool_grammar::shell::{Operation, Parameter, Word};
 
 use super::expand::Segment;
-use super::{Flow, Pattern, Shell, Stop, Value};
+use super::{Flow, Pattern, Shell, Stop, Value, check_value_size};
 use crate::doubt::DoubtKind;
 use crate::path;
 use crate::record::Exit;
@@ -93,7 +93,7 @@ impl Expansion {
         Expansion { elements: vec![text], is_list: false }
     }
 
-    fn map(&mut self, change: impl Fn(&str) -> Option<String>) {
+    fn map(&mut self, mut change: impl FnMut(&str) -> Option<String>) {
         for element in &mut self.elements {
             *element = marker(element).or_else(|| change(element)).unwrap_or(UNKNOWN.into());
         }
@@ -273,9 +273,12 @@ impl Shell<'_> {
                 // Whether a bare `&` stands for the match changed in bash 5.2.
                 let masked = self.joined(with, |quoted| quoted.replace('&', "\0"))?;
                 let is_sure = self.is_zsh() || !masked.contains('&');
+                let (with, mut bytes) = (masked.replace('\0', "&"), 0);
                 value.map(|text| {
-                    replace(text, pattern.as_ref().filter(|_| is_sure)?, *mode, &masked.replace('\0', "&"))
+                    check_value_size(bytes).ok()?;
+                    replace(text, pattern.as_ref().filter(|_| is_sure)?, *mode, &with).inspect(|new| bytes += new.len())
                 });
+                check_value_size(bytes)?;
             }
             Operation::Case { .. } if self.is_zsh() => {
                 self.fail_in_one_line(1);

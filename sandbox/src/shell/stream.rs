@@ -12,7 +12,10 @@ use crate::record::Exit;
 use crate::text::Text;
 use crate::vfs::MAX_FILE_BYTES;
 
-pub(crate) const TOO_MUCH_OUTPUT: Stop = Stop::Limit("it makes more than 256 MiB of output");
+/// Whatever multiplies its input asks this before it has taken the memory.
+pub(crate) fn check_output_size(bytes: usize) -> Flow {
+    if bytes > MAX_FILE_BYTES { Err(Stop::Limit("it makes more than 256 MiB of output")) } else { Ok(()) }
+}
 
 /// One command's output.
 #[derive(Clone, Debug, Default)]
@@ -317,13 +320,14 @@ impl Shell<'_> {
         let length = chunk.text.known_len();
         let grow = |size: &Cell<usize>| {
             size.set(size.get() + length);
-            if size.get() > MAX_FILE_BYTES { Err(TOO_MUCH_OUTPUT) } else { Ok(()) }
+            check_output_size(size.get())
         };
         self.spend(length >> 14)?;
         match stream {
             Stream::Null => {}
             Stream::Closed | Stream::Source(_) => self.frame.exit = Exit::Code(1),
             Stream::Terminal => {
+                grow(&self.printed)?;
                 match self.frame.unlisted.as_ref().filter(|_| chunk.is_per_file || chunk.view.is_some()) {
                     // Unnamed files may have printed before it and after it, but its own part can still be checked.
                     Some(unlisted) => {
@@ -338,7 +342,11 @@ impl Shell<'_> {
                 grow(&pipe.size)?;
                 pipe.chunks.borrow_mut().push(chunk);
             }
-            Stream::Several(streams) => streams.iter().try_for_each(|stream| self.send(stream, chunk.clone()))?,
+            Stream::Several(streams) => {
+                // Each `>&1 >&1` doubles the copies.
+                self.spend(1)?;
+                streams.iter().try_for_each(|stream| self.send(stream, chunk.clone()))?
+            }
             Stream::File(file) => {
                 grow(&file.size)?;
                 let vfs = &mut self.sandbox.vfs;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use respool_grammar::shell::{Assigned, Assignment};
 
-use super::{Flow, MAX_VALUE_BYTES, Shell, Stop};
+use super::{Flow, Shell, Stop, check_value_size};
 use crate::doubt::{DoubtKind, Taint};
 use crate::path;
 use crate::text::UNKNOWN;
@@ -106,10 +106,18 @@ impl Shell<'_> {
         variable.exported |= exports;
     }
 
+    /// Counts the memory that a variable takes as steps, so that their limit bounds it too.
+    fn keep(&mut self, bytes: usize) {
+        self.steps += bytes >> 10;
+    }
+
     pub fn set_variable(&mut self, name: &str, mut text: String) -> Flow {
-        if text.len() > MAX_VALUE_BYTES {
-            return Err(Stop::Limit("it makes a value of more than 32 MiB"));
-        }
+        check_value_size(text.len())?;
+        let held = match self.state.variables.get(name) {
+            Some(Variable { value: Value::Scalar(old), .. }) => old.len(),
+            _ => 0,
+        };
+        self.keep(text.len().saturating_sub(held));
         if self.is_zsh() && matches!(name, "path" | "status") {
             self.suspect(&format!("assigning to zsh's own ${name}"));
         }
@@ -121,6 +129,7 @@ impl Shell<'_> {
     }
 
     pub fn set_array(&mut self, name: &str, elements: Vec<String>) {
+        self.keep(elements.iter().map(String::len).sum());
         self.store(name, Value::Indexed((0..).zip(elements).collect()));
     }
 
@@ -173,6 +182,7 @@ impl Shell<'_> {
             };
             elements
         }
+        self.keep(text.as_ref().map_or(0, String::len));
         let value = match (self.take(name), subscript) {
             (Value::Keyed(elements), Subscript::Key(key)) => Value::Keyed(put(elements, key, text)),
             (value, Subscript::Index(index)) => Value::Indexed(put(value.into_indexed(), index, text)),
@@ -224,6 +234,7 @@ impl Shell<'_> {
     }
 
     fn assign_array(&mut self, name: &str, entries: Vec<(Option<String>, String)>, append: bool) -> Flow {
+        self.keep(entries.iter().map(|(_, text)| text.len()).sum());
         self.spend(entries.len() / 8)?;
         let is_keyed = self.state.variables.get(name).is_some_and(|variable| matches!(variable.value, Value::Keyed(_)));
         let old = if append { self.take(name) } else { Value::Unset };

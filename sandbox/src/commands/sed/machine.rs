@@ -10,14 +10,16 @@ use respool_grammar::regex::Syntax;
 use respool_grammar::sed::{Action, Address, Flavor, Instruction, Pattern, Replacement, Substitution};
 
 use crate::regex::{self, Groups, Regex};
-use crate::shell::{Chunk, Flow, Shell, Stop, TOO_MUCH_OUTPUT, unsupported};
+use crate::shell::{Chunk, Flow, Shell, Stop, check_output_size, unsupported};
 use crate::text::Text;
-use crate::vfs::MAX_FILE_BYTES;
 
 /// A jump, or a restart by `D`, is the only way for a script to run for ever.
 const MAX_JUMPS: usize = 5_000_000;
 /// How many bytes a script may search or move in all, so that a loop over a growing line ends too.
 const MAX_WORK: usize = 2_000_000_000;
+/// Roughly what `y` and `s` cost, in bytes searched.
+const WORK_OF_A_CHARACTER: usize = 8;
+const WORK_OF_A_MATCH: usize = 64;
 
 pub(super) struct Settings {
     pub flavor: Flavor,
@@ -67,7 +69,8 @@ struct Pass<'i> {
     /// Nor has the output so far, so one is due before any more.
     owes_newline: bool,
     output: Vec<u8>,
-    appended: Vec<Bytes>,
+    /// Text for the end of the cycle. Even an empty one brings out the newline that is owed.
+    appended: Option<Vec<u8>>,
     replaced: bool,
     ranges: Vec<Range>,
 }
@@ -86,8 +89,12 @@ impl Pass<'_> {
         self.output.extend((!self.is_unterminated).then_some(self.delimiter));
     }
 
+    fn append(&mut self, bytes: &[u8]) {
+        self.appended.get_or_insert_default().extend_from_slice(bytes);
+    }
+
     fn flush(&mut self) {
-        std::mem::take(&mut self.appended).iter().for_each(|text| self.write(text));
+        self.appended.take().iter().for_each(|text| self.write(text));
     }
 
     /// Adds the next line to the pattern space.
@@ -210,9 +217,8 @@ impl<'a> Machine<'a> {
     fn cycle(&mut self, shell: &mut Shell, pass: &mut Pass) -> Flow<End> {
         let (program, delimiter, mut at) = (self.program, self.settings.delimiter, 0);
         while let Some(instruction) = program.get(at) {
-            if pass.output.len().max(pass.space.len()).max(self.hold.len()) > MAX_FILE_BYTES {
-                return Err(TOO_MUCH_OUTPUT);
-            }
+            let output = pass.output.len() + pass.appended.as_ref().map_or(0, Vec::len);
+            check_output_size(output.max(pass.space.len()).max(self.hold.len()))?;
             let is_selected = self.selects(instruction, at, pass)? != instruction.negated;
             at += 1;
             match &instruction.action {
@@ -230,7 +236,7 @@ impl<'a> Machine<'a> {
                             .ok_or(Stop::Unsupported("its script lacks a label".into()))?;
                     }
                 }
-                Action::Text('a', text) => pass.appended.push(text.clone().into()),
+                Action::Text('a', text) => pass.append(text.as_bytes()),
                 Action::Text('i', text) => pass.write(text.as_bytes()),
                 Action::Text(_, text) => {
                     if instruction.negated || !matches!(pass.ranges[at - 1], Range::Open(_)) {
@@ -242,23 +248,29 @@ impl<'a> Machine<'a> {
                     let is_missing =
                         shell.path(name).is_some_and(|path| shell.sandbox.vfs.exists(&path) == Some(false))
                             && !name.starts_with("/dev/");
-                    pass.appended.extend((!is_missing).then(|| shell.open_bytes(name)).transpose()?);
+                    if !is_missing {
+                        pass.append(&shell.open_bytes(name)?);
+                    }
                 }
                 Action::File(_, name) if name.starts_with("/dev/") => return unsupported("writing to a device"),
-                Action::File(_, name) => self
-                    .files
-                    .entry(name)
-                    .or_default()
-                    .extend(pass.space.iter().chain((!pass.is_unterminated).then_some(&delimiter))),
+                Action::File(_, name) => {
+                    let file = self.files.entry(name).or_default();
+                    file.extend_from_slice(&pass.space);
+                    file.extend((!pass.is_unterminated).then_some(delimiter));
+                    check_output_size(self.files.values().map(Vec::len).sum())?;
+                }
                 Action::Quit(letter, code) => {
                     self.quit(*code as u8);
                     // GNU sed ends the last line when it quits.
-                    pass.appended.extend((self.settings.flavor == Flavor::Gnu).then(Bytes::new));
-                    pass.appended.retain(|_| *letter == 'q');
+                    if self.settings.flavor == Flavor::Gnu {
+                        pass.append(b"");
+                    }
+                    pass.appended.take_if(|_| *letter != 'q');
                     return Ok(if *letter == 'q' { End::Cycle } else { End::Delete });
                 }
                 Action::Substitute(command) => self.substitute(command, pass)?,
                 Action::Transliterate(pairs) => {
+                    self.work += pass.space.len() * WORK_OF_A_CHARACTER;
                     let text = pass.space.to_str().map_err(|_| Stop::Unknown)?;
                     pass.space = text
                         .chars()
@@ -287,6 +299,11 @@ impl<'a> Machine<'a> {
 
     fn plain(&mut self, letter: char, pass: &mut Pass) {
         let delimiter = [self.settings.delimiter];
+        self.work += match letter {
+            'g' | 'G' => self.hold.len(),
+            'h' | 'H' => pass.space.len(),
+            _ => 0,
+        };
         match letter {
             '=' => pass.write(format!("{}\n", pass.number).as_bytes()),
             'g' => pass.space.clone_from(&self.hold),
@@ -397,6 +414,7 @@ impl<'a> Machine<'a> {
             if span.is_empty() && last_end == Some(span.start) {
                 continue;
             }
+            self.work += WORK_OF_A_MATCH;
             (count, last_end) = (count + 1, Some(span.end));
             if count >= command.occurrence {
                 result.extend_from_slice(&text[copied..span.start]);
@@ -442,6 +460,7 @@ fn expand(replacement: &[Replacement], text: &[u8], groups: &Groups, result: &mu
             Some(case) => result.extend(convert(&bytes[..first], case)?.as_bytes().iter().chain(&bytes[first..])),
             None => result.extend_from_slice(&bytes),
         }
+        check_output_size(result.len())?;
     }
-    if result.len() > MAX_FILE_BYTES { Err(TOO_MUCH_OUTPUT) } else { Ok(()) }
+    Ok(())
 }
