@@ -71,6 +71,8 @@ pub struct Sandbox {
     /// Names that earlier commands used as their own variables, and so are not the environment's.
     own_variables: foldhash::HashSet<String>,
     temporary_names: usize,
+    /// The gap that stands for each archive's bytes, and the made-up folder that holds its content.
+    archives: Vec<(Piece, String)>,
 }
 
 impl Sandbox {

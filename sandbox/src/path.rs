@@ -76,6 +76,14 @@ pub fn relative<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
     if rest.is_empty() || folder.ends_with('/') { Some(rest) } else { rest.strip_prefix('/') }
 }
 
+/// The way from `folder` to `target`.
+pub(crate) fn route(folder: &str, target: &str) -> String {
+    let above = std::iter::once(folder).chain(ancestors(folder));
+    let (climbs, rest) =
+        above.enumerate().find_map(|(climbs, above)| Some((climbs, relative(target, above)?))).unwrap_or_default();
+    Some(("../".repeat(climbs) + rest).trim_end_matches('/')).filter(|route| !route.is_empty()).unwrap_or(".").into()
+}
+
 /// Whether `path` is `folder` or lies inside it.
 pub fn is_within(path: &str, folder: &str) -> bool {
     relative(path, folder).is_some()

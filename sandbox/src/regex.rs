@@ -64,6 +64,14 @@ impl Regex {
         })
     }
 
+    /// In Perl's syntax, whose classes cover more than ASCII in some programs and not in others.
+    pub fn perl(source: &str, is_ascii: bool) -> Flow<Rc<Regex>> {
+        let regex = fancy_regex::Regex::new(source)
+            .ok()
+            .filter(|_| is_ascii && !source.contains("\\<") && !source.contains("\\>"));
+        regex.map_or_else(|| unsupported("this Perl pattern"), |regex| Ok(Rc::new(Regex::Backtracking(regex))))
+    }
+
     fn compile(source: &str, options: Options) -> Flow<Regex> {
         if options.is_strict
             && options.syntax == Syntax::Basic

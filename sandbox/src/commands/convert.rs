@@ -1,10 +1,10 @@
-//! Small converters of text: `envsubst`, `dos2unix`, `unix2dos`, `sponge`, `xxd` and `iconv`.
+//! Small converters of text: `envsubst`, `dos2unix`, `unix2dos`, `sponge`, `xxd`, `iconv` and `dd`.
 
 use bstr::ByteSlice;
 use lazy_regex::regex;
 
 use super::Options;
-use crate::shell::{Flow, Shell, Stop, unsupported};
+use crate::shell::{Chunk, Flow, Shell, Stop, unsupported};
 use crate::text::{Text, UNKNOWN};
 
 pub(super) fn envsubst(shell: &mut Shell, arguments: &[String]) -> Flow {
@@ -93,5 +93,22 @@ pub(super) fn iconv(shell: &mut Shell, arguments: &[String]) -> Flow {
         let latin = || text.chars().map(u8::try_from).collect::<Result<Vec<u8>, _>>().or(Err(Stop::Unknown));
         shell.emit(Text::known(if writes_latin { latin()? } else { text.into_bytes() }))?;
     }
+    Ok(())
+}
+
+/// Copies a stretch of one file to another, or to stdout.
+pub(super) fn dd(shell: &mut Shell, arguments: &[String]) -> Flow {
+    let flags: Vec<String> = arguments.iter().map(|word| format!("--{word}")).collect();
+    let options = Options::parse(&flags, "if= of= bs= skip= count= status=")?;
+    let (block, name) = (options.number::<usize>("bs")?.unwrap_or(512), options.value("if").ok_or(Stop::Unknown)?);
+    let bytes = shell.open_bytes(name)?;
+    let start = options.number::<usize>("skip")?.unwrap_or(0).saturating_mul(block).min(bytes.len());
+    let length = options.number::<usize>("count")?.map_or(usize::MAX, |count| count.saturating_mul(block));
+    let stream = match options.value("of") {
+        Some(name) => shell.open_for_writing("dd", name, false)?,
+        None => shell.state.streams[1].clone(),
+    };
+    shell.send(&stream, Chunk::new(Text::known(bytes.slice(start..start + length.min(bytes.len() - start)))))?;
+    shell.emit_noise(Text::lines(if options.value("status") == Some("none") { 0 } else { 3 }));
     Ok(())
 }

@@ -69,6 +69,10 @@ fn transfer(shell: &mut Shell, options: &Options, mut work: impl FnMut(&mut Shel
     }
     shell.for_each_file(sources, |shell, source| {
         let name = if into_folder { path::child(destination, path::name(source)) } else { destination.into() };
+        let may_be_there = || shell.own_path(&name).is_none_or(|path| shell.sandbox.vfs.exists(&path) != Some(false));
+        if (options.has("u") || options.has("i") && shell.frame.name != "ln") && may_be_there() {
+            return unsupported("replacing a file only if it is older, or after asking");
+        }
         work(shell, source, &name)
     })
 }
@@ -116,16 +120,6 @@ fn back_up(shell: &mut Shell, options: &Options, path: &str) -> Flow {
     Ok(())
 }
 
-/// The way from `folder` to `target`.
-fn route(folder: &str, target: &str) -> String {
-    let above = std::iter::once(folder).chain(path::ancestors(folder));
-    let (climbs, rest) = above
-        .enumerate()
-        .find_map(|(climbs, above)| Some((climbs, path::relative(target, above)?)))
-        .unwrap_or_default();
-    Some(("../".repeat(climbs) + rest).trim_end_matches('/')).filter(|route| !route.is_empty()).unwrap_or(".").into()
-}
-
 fn copy_file(shell: &mut Shell, options: &Options, from: &str, to: &str) {
     let text = shell.read_file(from).text;
     let vfs = &mut shell.sandbox.vfs;
@@ -171,11 +165,11 @@ fn copy_tree(shell: &mut Shell, options: &Options, from: &str, to: &str) -> Flow
 }
 
 pub(super) fn cp(shell: &mut Shell, arguments: &[String]) -> Flow {
-    let spec = "r|R|recursive a|archive p|preserve L|dereference P|d|no-dereference parents b|backup? f|force n|no-clobber v|verbose t|target-directory= T|no-target-directory";
+    let spec = "r|R|recursive a|archive p|preserve L|dereference P|d|no-dereference parents no-preserve= u|update i|interactive b|backup? f|force n|no-clobber v|verbose t|target-directory= T|no-target-directory";
     let options = Options::parse(arguments, spec)?;
     let recursive = options.has("r") || options.has("a");
-    if recursive && options.has("b") {
-        return unsupported("backing up a folder");
+    if recursive && ["b", "u", "i"].iter().any(|name| options.has(name)) {
+        return unsupported("this option for a folder");
     }
     transfer(shell, &options, |shell, source, name| {
         if source.starts_with("/dev/") {
@@ -217,7 +211,7 @@ pub(super) fn cp(shell: &mut Shell, arguments: &[String]) -> Flow {
 pub(crate) fn mv(shell: &mut Shell, arguments: &[String]) -> Flow {
     let options = Options::parse(
         arguments,
-        "b|backup? f|force n|no-clobber v|verbose t|target-directory= T|no-target-directory",
+        "u|update i|interactive b|backup? f|force n|no-clobber v|verbose t|target-directory= T|no-target-directory",
     )?;
     transfer(shell, &options, |shell, source, name| {
         let from = source_path(shell, source, false)?;
@@ -289,7 +283,7 @@ pub(super) fn ln(shell: &mut Shell, arguments: &[String]) -> Flow {
         shell.check_writable("ln", name, &to)?;
         shell.sandbox.vfs.report_loss(&to, Loss::Replaced);
         if options.has("s") {
-            let relative = || Some(route(path::parent(&to)?, &shell.path(source)?));
+            let relative = || Some(path::route(path::parent(&to)?, &shell.path(source)?));
             let target = if options.has("r") { relative().ok_or(Stop::Unknown)? } else { source.into() };
             shell.sandbox.vfs.place(&to, Node::Link(target));
             return Ok(());

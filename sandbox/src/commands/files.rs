@@ -14,7 +14,7 @@ pub(super) fn be_verbose(shell: &mut Shell, options: &Options) -> Flow {
 }
 
 pub(super) fn rm(shell: &mut Shell, arguments: &[String]) -> Flow {
-    let options = Options::parse(arguments, "r|R|recursive f|force d|dir v|verbose")?;
+    let options = Options::parse(arguments, "r|R|recursive f|force d|dir v|verbose one-file-system preserve-root")?;
     shell.report_destructive();
     be_verbose(shell, &options)?;
     shell.for_each_file(&options.operands, |shell, name| {

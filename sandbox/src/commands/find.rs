@@ -1,15 +1,19 @@
 //! `find`.
 
+use std::cmp::Ordering;
 use std::iter::Peekable;
+use std::rc::Rc;
 use std::slice::Iter;
 
 use crate::doubt::DoubtKind;
 use crate::event::Loss;
 use crate::path;
 use crate::record::Exit;
+use crate::regex::{self, Regex};
 use crate::shell::{Flow, Pattern, Shell, Stop, unsupported};
 use crate::text::{Text, UNLISTED};
 use crate::vfs::Node;
+use respool_grammar::regex::Syntax;
 
 const MAX_WORDS: usize = 200;
 const MAX_LEVELS: usize = 200;
@@ -18,15 +22,21 @@ enum Expression {
     True,
     /// A pattern, whether it is for the whole path, and whether case is ignored.
     Name(Pattern, bool, bool),
-    Type(char),
+    Regex(Rc<Regex>),
+    /// Any of these letters.
+    Type(String),
+    /// More, fewer or just so many units of this many bytes.
+    Size(Ordering, usize, usize),
     Empty,
     Not(Box<Expression>),
     All(Vec<Expression>),
     Any(Vec<Expression>),
-    Print(char),
+    /// A format, as for `-printf`.
+    Print(String),
     Prune,
     Delete,
-    Run(Vec<String>),
+    /// A command, and whether it runs in the file's own folder.
+    Run(Vec<String>, bool),
     /// `-exec … {} +`, by its index among the batches.
     Collect(usize),
 }
@@ -40,6 +50,9 @@ struct Search {
     /// Each command with the names gathered for it, and the length that it had without any.
     batches: Vec<(Vec<String>, usize)>,
     is_pruned: bool,
+    is_extended: bool,
+    /// The operand that is being searched.
+    start: String,
 }
 
 type Words<'a> = Peekable<Iter<'a, String>>;
@@ -59,17 +72,61 @@ impl Search {
 
     fn primary(&mut self, word: &str, words: &mut Words) -> Flow<Expression> {
         let mut value = || words.next().ok_or(Stop::Unknown);
-        self.has_action |= matches!(word, "-print" | "-print0" | "-delete" | "-exec");
+        self.has_action |= matches!(word, "-print" | "-print0" | "-printf" | "-delete" | "-exec" | "-execdir");
         Ok(match word {
             "!" | "-not" => Expression::Not(Box::new(self.primary(value()?, words)?)),
             "(" => self.alternatives(words).inspect(|_| _ = words.next())?,
-            "-name" | "-iname" | "-path" | "-ipath" => {
+            "-name" | "-iname" | "-path" | "-ipath" | "-wholename" => {
                 let (source, ignores_case) = (value()?.replace('(', "\\("), word.starts_with("-i"));
                 let pattern =
                     Pattern::new(&if ignores_case { source.to_lowercase() } else { source }).ok_or(Stop::Unknown)?;
-                Expression::Name(pattern, word.ends_with("path"), ignores_case)
+                Expression::Name(pattern, word.ends_with("path") || word == "-wholename", ignores_case)
             }
-            "-type" => Expression::Type(value()?.parse().map_err(|_| Stop::Unknown)?),
+            "-type" => Expression::Type(value()?.clone()),
+            "-regextype" if matches!(&**value()?, "posix-extended" | "egrep" | "posix-egrep") => {
+                self.is_extended = true;
+                Expression::True
+            }
+            "-regex" => {
+                let source = value()?;
+                // The usual syntax is that of Emacs, which is the basic one but for these.
+                let (source, syntax) = if self.is_extended {
+                    (source.clone(), Syntax::Extended)
+                } else {
+                    (source.replace('+', "\\+").replace('?', "\\?"), Syntax::Basic)
+                };
+                if !self.is_extended
+                    && (source.contains("\\\\") || source.contains(['[', '{']) && source.contains(['+', '?', '{']))
+                {
+                    return unsupported("this pattern");
+                }
+                Expression::Regex(Regex::new(
+                    &source,
+                    regex::Options { around: ("\\A", "\\z"), ..regex::Options::new(syntax, false) },
+                )?)
+            }
+            "-size" => {
+                let (_, sign, count, unit) =
+                    lazy_regex::regex_captures!("^([-+]?)([0-9]+)([ckM]?)$", value()?).ok_or(Stop::Unknown)?;
+                let order = match sign {
+                    "+" => Ordering::Greater,
+                    "-" => Ordering::Less,
+                    _ => Ordering::Equal,
+                };
+                let unit = match unit {
+                    "c" => 1,
+                    "k" => 1 << 10,
+                    "M" => 1 << 20,
+                    _ => 512,
+                };
+                Expression::Size(order, count.parse().or(Err(Stop::Unknown))?, unit)
+            }
+            "-printf" => Expression::Print(
+                Some(value()?)
+                    .filter(|form| lazy_regex::regex_is_match!(r"^(?:[^%\\]|%[pfhP]|\\[nt0])*$", form))
+                    .ok_or(Stop::Unknown)?
+                    .clone(),
+            ),
             "-maxdepth" | "-mindepth" => {
                 let depth = value()?.parse().map_err(|_| Stop::Unknown)?;
                 if word == "-maxdepth" {
@@ -85,14 +142,14 @@ impl Search {
             }
             "-empty" => Expression::Empty,
             "-prune" => Expression::Prune,
-            "-print" => Expression::Print('\n'),
-            "-print0" => Expression::Print('\0'),
-            "-exec" => {
+            "-print" => Expression::Print(r"%p\n".into()),
+            "-print0" => Expression::Print(r"%p\0".into()),
+            "-exec" | "-execdir" => {
                 let mut command: Vec<String> = Vec::new();
                 loop {
                     match value()?.as_str() {
-                        ";" => break Expression::Run(command),
-                        "+" if command.pop_if(|last| last == "{}").is_some() => {
+                        ";" => break Expression::Run(command, word == "-execdir"),
+                        "+" if word == "-exec" && command.pop_if(|last| last == "{}").is_some() => {
                             self.batches.push((command.clone(), command.len()));
                             break Expression::Collect(self.batches.len() - 1);
                         }
@@ -138,11 +195,17 @@ impl Search {
                 let subject = if *whole { name } else { path::name(name) };
                 return Ok(pattern.matches(&if *ignores_case { subject.to_lowercase() } else { subject.into() }));
             }
-            Expression::Type(letter) => {
-                return Ok(matches!(
-                    (letter, shell.sandbox.vfs.node(path)),
-                    ('f', Node::File(_)) | ('d', Node::Folder(_)) | ('l', Node::Link(_))
-                ));
+            Expression::Regex(regex) => return regex.is_match(name.as_bytes()),
+            Expression::Type(letters) => {
+                let node = shell.sandbox.vfs.node(path);
+                return Ok(letters.chars().any(|letter| {
+                    matches!((letter, node), ('f', Node::File(_)) | ('d', Node::Folder(_)) | ('l', Node::Link(_)))
+                }));
+            }
+            Expression::Size(order, count, unit) => {
+                let bytes =
+                    shell.sandbox.vfs.file(path).and_then(|file| file.text.sure_bytes()).ok_or(Stop::Unknown)?;
+                return Ok(bytes.len().div_ceil(*unit).cmp(count) == *order);
             }
             Expression::Empty => return is_empty(shell),
             Expression::Not(inner) => return Ok(!self.test(shell, inner, name, path)?),
@@ -155,7 +218,18 @@ impl Search {
                 }
                 return Ok(!deciding);
             }
-            Expression::Print(end) => shell.print(format!("{name}{end}"))?,
+            Expression::Print(form) => {
+                let field = |found: &::regex::Captures| match &found[0] {
+                    "%p" => name,
+                    "%f" => path::name(name),
+                    "%h" => path::parent(name).unwrap_or("."),
+                    "%P" => path::relative(name, &self.start).unwrap_or(name),
+                    r"\n" => "\n",
+                    r"\t" => "\t",
+                    _ => "\0",
+                };
+                shell.print(lazy_regex::regex!(r"[%\\].").replace_all(form, field).into_owned())?
+            }
             Expression::Prune => self.is_pruned = true,
             Expression::Delete if name == "." => {}
             Expression::Delete if shell.sandbox.vfs.is_folder(path) && !is_empty(shell)? => drop(shell.fail(1)),
@@ -164,8 +238,14 @@ impl Search {
                 taint.for_each_name();
                 shell.sandbox.vfs.remove(path, Some(Loss::Deleted), &taint);
             }
-            Expression::Run(command) => {
-                let command: Vec<String> = command.iter().map(|word| word.replace("{}", name)).collect();
+            Expression::Run(command, is_inside) => {
+                let given = if *is_inside { format!("./{}", path::name(name)) } else { name.into() };
+                let folder = ["env", "-C", path::parent(name).unwrap_or(".")]
+                    .map(String::from)
+                    .into_iter()
+                    .filter(|_| *is_inside);
+                let command: Vec<String> =
+                    folder.chain(command.iter().map(|word| word.replace("{}", &given))).collect();
                 return Ok(shell
                     .in_turn(name.into(), |shell| shell.call_program(&command))?
                     .is_success()
@@ -189,7 +269,7 @@ pub(super) fn find(shell: &mut Shell, arguments: &[String]) -> Flow {
         return Err(Stop::Unknown);
     }
     if !search.has_action {
-        expression = Expression::All(vec![expression, Expression::Print('\n')]);
+        expression = Expression::All(vec![expression, Expression::Print(r"%p\n".into())]);
     }
     if rest.iter().any(|word| word == "-delete") {
         shell.report_destructive();
@@ -197,6 +277,7 @@ pub(super) fn find(shell: &mut Shell, arguments: &[String]) -> Flow {
     shell.taint(DoubtKind::Unordered, "the order in which `find` meets files depends on the filesystem");
     for start in if starts.is_empty() { vec![".".into()] } else { shell.listed(starts) } {
         let path = shell.own_path(&start).ok_or(Stop::Unknown)?;
+        search.start.clone_from(&start);
         match (shell.exists(&start, &path), shell.sandbox.vfs.exists(&path)) {
             (Some(false), _) => drop(shell.fail_in_one_line(1)),
             (_, Some(true)) => search.visit(shell, &expression, &start, 0)?,
@@ -212,7 +293,7 @@ pub(super) fn find(shell: &mut Shell, arguments: &[String]) -> Flow {
     if is_unlisted {
         // What the commands did for the files that are not on record, such as adding to a list.
         let commands = rest
-            .split(|word| word == "-exec")
+            .split(|word| word.starts_with("-exec"))
             .skip(1)
             .map(|words| words.iter().take_while(|word| *word != ";" && *word != "+"));
         for command in commands {

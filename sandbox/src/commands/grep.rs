@@ -13,10 +13,10 @@ use crate::regex::{self, Regex};
 use crate::shell::{Chunk, Flow, Form, Input, Lines, Pattern, Shape, Shell, Span, Stop, View, unsupported};
 use crate::text::Text;
 
-const SPEC: &str = "E|extended-regexp F|fixed-strings G e|regexp= f|file= i|ignore-case v|invert-match w|word-regexp \
+const SPEC: &str = "E|extended-regexp F|fixed-strings P|perl-regexp G e|regexp= f|file= i|ignore-case v|invert-match w|word-regexp \
     x|line-regexp c|count l|files-with-matches L|files-without-match m|max-count= o|only-matching q|quiet|silent \
     s|no-messages n|line-number h|no-filename H|with-filename r|recursive R A|after-context= B|before-context= \
-    C|context|#= Z|null I a|text include= exclude= exclude-dir= color|colour? line-buffered";
+    C|context|#= Z|null I a|text include= exclude= exclude-dir= color|colour? line-buffered no-group-separator";
 
 struct Search<'a> {
     options: &'a Options,
@@ -140,6 +140,13 @@ fn compile(name: &str, options: &Options, patterns: &[String], is_ascii: bool) -
         _ if options.has("w") => ("\\b{start-half}", "\\b{end-half}"),
         _ => ("", ""),
     };
+    if options.has("P") {
+        let flags = if options.has("i") { "(?i)" } else { "" };
+        return patterns
+            .iter()
+            .map(|pattern| Regex::perl(&format!("{flags}{}(?:{pattern}){}", around.0, around.1), is_ascii))
+            .collect();
+    }
     if patterns.iter().any(|pattern| pattern.starts_with("[:")) && !is_fixed {
         return unsupported("a class outside brackets");
     }
@@ -245,7 +252,11 @@ impl Search<'_> {
         let mut next = None;
         for &number in selected {
             let start = number.saturating_sub(before.unwrap_or(0));
-            if before.or(after).is_some() && !self.output.is_empty() && next.is_none_or(|next| start > next) {
+            if before.or(after).is_some()
+                && !self.options.has("no-group-separator")
+                && !self.output.is_empty()
+                && next.is_none_or(|next| start > next)
+            {
                 self.output.extend_from_slice(b"--\n");
             }
             let end = number.saturating_add(after.unwrap_or(0)).min(all.len() - 1) + 1;

@@ -4,8 +4,7 @@ use bstr::ByteSlice;
 use bytes::Bytes;
 
 use super::{Options, unlines};
-use crate::shell::{Flow, Shell, TOO_MUCH_OUTPUT, unsupported};
-use crate::vfs::MAX_FILE_BYTES;
+use crate::shell::{Flow, Shell, check_output_size, unsupported};
 
 const MAX_WIDTH: usize = 10_000;
 
@@ -42,8 +41,8 @@ pub(super) fn expand(shell: &mut Shell, arguments: &[String]) -> Flow {
     for line in plain_input(shell, &options, true)?.lines_with_terminator() {
         let (start, indent) = (output.len(), line.len() - line.trim_ascii_start().len());
         for (at, &byte) in line.iter().enumerate() {
+            check_output_size(output.len())?;
             match byte {
-                b'\t' if output.len() > MAX_FILE_BYTES => return Err(TOO_MUCH_OUTPUT),
                 b'\t' if at < indent || !options.has("i") => {
                     output.resize(output.len() + width - (output.len() - start) % width, b' ')
                 }

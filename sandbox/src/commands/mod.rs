@@ -1,5 +1,6 @@
 //! The commands that run in-process.
 
+mod archive;
 mod builtins;
 mod calculate;
 mod columns;
@@ -155,6 +156,10 @@ pub(crate) fn find(name: &str) -> Option<Command> {
         "sed" | "gsed" => (Writer, sed::sed),
         "find" => (Writer, find::find),
         "patch" => (Writer, patch::patch),
+        "tar" => (Writer, archive::tar),
+        "gzip" | "gunzip" | "zcat" => (Writer, archive::gzip),
+        "rsync" => (Writer, archive::rsync),
+        "dd" => (Writer, convert::dd),
         "cp" => (Writer, copy::cp),
         "mv" => (Writer, copy::mv),
         "install" => (Writer, copy::install),

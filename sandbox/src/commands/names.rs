@@ -48,8 +48,12 @@ pub(super) fn dirname(shell: &mut Shell, arguments: &[String]) -> Flow {
 
 /// `realpath` and `readlink`
 pub(super) fn realpath(shell: &mut Shell, arguments: &[String]) -> Flow {
-    let options = Options::parse(arguments, "f m")?;
+    let options = Options::parse(arguments, "f m relative-to=")?;
     let [name] = &options.operands[..] else { return Err(Stop::Unknown) };
+    if let Some(base) = options.value("relative-to") {
+        let (base, path) = shell.path(base).zip(shell.path(name)).ok_or(Stop::Unknown)?;
+        return shell.print(path::route(&base, &path) + "\n");
+    }
     if shell.frame.name == "realpath" || options.has("f") {
         // On macOS the real spelling of the temporary folders starts with /private.
         let is_alias =

@@ -91,8 +91,19 @@ fn words_by_line(input: &str, splits_at_blanks: bool) -> Flow<Vec<Vec<String>>> 
 }
 
 pub(super) fn xargs(shell: &mut Shell, arguments: &[String]) -> Flow {
-    let options = Options::leading(arguments, "0|null I= n|max-args= L= r|no-run-if-empty d|delimiter= P|max-procs=")?;
-    let input = shell.drain(0).text.to_value();
+    let options = Options::leading(
+        arguments,
+        "0|null I= i|replace? t|verbose a|arg-file= n|max-args= L= r|no-run-if-empty d|delimiter= P|max-procs=",
+    )?;
+    let input = shell.open(options.value("a").unwrap_or("-")).ok_or(Stop::Failed)?.text;
+    shell.frame.taint.merge(&input.taint);
+    let (input, marker) = (
+        input.to_value(),
+        options.value("I").or(options.value("i").map(|given| if given.is_empty() { "{}" } else { given })),
+    );
+    if options.has("t") {
+        shell.emit_noise(crate::Text::unknown());
+    }
     let delimiter = if options.has("0") {
         Some("\0")
     } else {
@@ -100,7 +111,7 @@ pub(super) fn xargs(shell: &mut Shell, arguments: &[String]) -> Flow {
     };
     let mut lines = match delimiter {
         Some(delimiter) => input.split_terminator(delimiter).map(|item| vec![item.to_owned()]).collect(),
-        None => words_by_line(&input, !options.has("I"))?,
+        None => words_by_line(&input, marker.is_none())?,
     };
     let is_unlisted = shell.frame.taint.has(crate::doubt::DoubtKind::Unlisted);
     if is_unlisted && lines.is_empty() {
@@ -109,16 +120,16 @@ pub(super) fn xargs(shell: &mut Shell, arguments: &[String]) -> Flow {
     if options.value("P").is_some_and(|count| count != "1") {
         shell.taint(crate::doubt::DoubtKind::Unordered, "`xargs -P` runs its commands in any order");
     }
-    let mut batches: Vec<Vec<String>> = match options.number::<usize>("L")?.or(options.has("I").then_some(1)) {
+    let mut batches: Vec<Vec<String>> = match options.number::<usize>("L")?.or(marker.map(|_| 1)) {
         Some(count) => lines.chunks(count.max(1)).map(<[_]>::concat).collect(),
         None => lines.concat().chunks(options.number("n")?.unwrap_or(usize::MAX).max(1)).map(<[_]>::to_vec).collect(),
     };
-    if batches.is_empty() && !options.has("r") && !options.has("I") && !shell.is_bsd() {
+    if batches.is_empty() && !options.has("r") && marker.is_none() && !shell.is_bsd() {
         batches.push(Vec::new());
     }
     let template = if options.operands.is_empty() { vec!["echo".into()] } else { options.operands.clone() };
     for batch in batches {
-        let command = match options.value("I") {
+        let command = match marker {
             Some(marker) => {
                 let (item, uses) = (batch.concat(), template.iter().flat_map(|word| word.matches(marker)).count());
                 check_value_size(uses.saturating_mul(item.len()))?;

@@ -225,8 +225,22 @@ fn basic_effect(name: &str, arguments: &[String]) -> Option<Effect> {
         "cp" | "install" | "ln" | "rsync" | "scp" if !has("-t --target-directory") => {
             everything_in(names().last().cloned().into_iter().collect())
         }
-        "cp" | "install" | "ln" | "mv" | "rm" | "unlink" | "trash" | "shred" | "truncate" | "gzip" | "gunzip"
-        | "dos2unix" | "unix2dos" => everything_in(names()),
+        "gzip" | "gunzip" if has_letter('c') || has_letter('t') || has_letter('l') => Effect::Reads,
+        "gzip" | "gunzip" => {
+            let other = |name: &String| name.strip_suffix(".gz").map_or(format!("{name}.gz"), String::from);
+            everything_in(names().iter().flat_map(|name| [other(name), name.clone()]).collect())
+        }
+        // The files are named only in its input.
+        "xargs"
+            if arguments
+                .iter()
+                .any(|word| is_in("cp mv rm tee ln sh bash -i -pi", word) || word.starts_with("-i.")) =>
+        {
+            everything_in(here())
+        }
+        "cp" | "install" | "ln" | "mv" | "rm" | "unlink" | "trash" | "shred" | "truncate" | "dos2unix" | "unix2dos" => {
+            everything_in(names())
+        }
         "xxd" => Effect::Produces(
             names()
                 .into_iter()
