@@ -384,5 +384,14 @@ pub fn count_newlines(bytes: &[u8]) -> usize {
 
 /// The offset just after `count` lines, if there are that many.
 pub fn after_lines(bytes: &[u8], count: usize) -> Option<usize> {
-    count.checked_sub(1).map_or(Some(0), |last| memchr::memchr_iter(b'\n', bytes).nth(last).map(|at| at + 1))
+    // Counting the newlines of a block is far quicker than finding each.
+    const BLOCK: usize = 2048;
+    let Some(mut to_skip) = count.checked_sub(1) else { return Some(0) };
+    for (number, block) in bytes.chunks(BLOCK).enumerate() {
+        match to_skip.checked_sub(count_newlines(block)) {
+            Some(rest) => to_skip = rest,
+            None => return memchr::memchr_iter(b'\n', block).nth(to_skip).map(|at| number * BLOCK + at + 1),
+        }
+    }
+    None
 }

@@ -1,6 +1,5 @@
 //! Finds every transcript, and gathers them into sessions.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -112,15 +111,19 @@ impl Catalog {
             let id = session
                 .or(index.session_id.clone())
                 .unwrap_or_else(|| file.file_stem().unwrap_or_default().to_string_lossy().into());
-            ((home, id), Transcript { file: file.into(), role, index })
+            ((home.as_os_str(), id), Transcript { file: file.into(), role, index })
         });
-        let mut by_session: BTreeMap<_, Vec<Transcript>> = BTreeMap::new();
-        for (key, transcript) in scanned.collect::<Vec<_>>() {
-            by_session.entry(key).or_default().push(transcript);
-        }
-        for ((home, id), mut transcripts) in by_session {
-            transcripts.sort_by(|a, b| (&a.role, &a.file).cmp(&(&b.role, &b.file)));
-            catalog.sessions.push(Session { id: id.into(), home: home.clone(), transcripts });
+        let mut scanned: Vec<_> = scanned.collect();
+        scanned.par_sort_unstable_by(|(a_key, a), (b_key, b)| {
+            (a_key, &a.role, a.file.as_os_str()).cmp(&(b_key, &b.role, b.file.as_os_str()))
+        });
+        for ((home, id), transcript) in scanned {
+            match catalog.sessions.last_mut().filter(|last| *last.id == id && last.home.as_os_str() == home) {
+                Some(session) => session.transcripts.push(transcript),
+                None => {
+                    catalog.sessions.push(Session { id: id.into(), home: home.into(), transcripts: vec![transcript] })
+                }
+            }
         }
         catalog.sessions.sort_by_cached_key(|session| (session.first_time(), session.last_time()));
         Ok(catalog)

@@ -1,7 +1,7 @@
 //! Old versions of a large file, kept as differences, so that thousands of edits fit in memory.
 
-use std::cell::RefCell;
-use std::sync::{Arc, Weak};
+use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
@@ -47,18 +47,53 @@ impl Packed {
         Arc::new(difference.unwrap_or(Packed { base: None, start: 0, end: 0, middle: bytes.clone(), chain: 0 }))
     }
 
-    pub fn unpack(self: &Arc<Packed>) -> Bytes {
-        // Versions are mostly asked for in order, so the last answer is the next one's base.
-        thread_local!(static LAST: RefCell<(Weak<Packed>, Bytes)> = RefCell::default());
-        let Some(base) = &self.base else { return self.middle.clone() };
-        if let Some(bytes) =
-            LAST.with_borrow(|(last, bytes)| std::ptr::eq(last.as_ptr(), Arc::as_ptr(self)).then(|| bytes.clone()))
-        {
-            return bytes;
+    fn len(&self) -> usize {
+        self.start + self.middle.len() + self.end
+    }
+
+    pub fn unpack(&self) -> Bytes {
+        if self.base.is_none() {
+            return self.middle.clone();
         }
-        let old = base.unpack();
-        let bytes = Bytes::from([&old[..self.start], &self.middle, &old[old.len() - self.end..]].concat());
-        LAST.set((Arc::downgrade(self), bytes.clone()));
-        bytes
+        let mut bytes = Vec::with_capacity(self.len());
+        self.copy(0..self.len(), &mut bytes);
+        bytes.into()
+    }
+
+    /// Appends a part of this version. Each byte is copied once, however long the chain is.
+    fn copy(&self, part: Range<usize>, to: &mut Vec<u8>) {
+        let tail = self.start + self.middle.len();
+        let of_base = |from: usize, until: usize, to: &mut Vec<u8>| {
+            self.base.iter().filter(|_| from < until).for_each(|base| base.copy(from..until, to));
+        };
+        of_base(part.start, part.end.min(self.start), to);
+        let in_middle = |at: usize| at.clamp(self.start, tail) - self.start;
+        to.extend_from_slice(&self.middle[in_middle(part.start)..in_middle(part.end)]);
+        let in_base = |at: usize| at.max(tail) - tail + self.base.as_ref().map_or(0, |base| base.len() - self.end);
+        of_base(in_base(part.start), in_base(part.end), to);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::with_cases(32) })]
+
+        #[test]
+        fn every_version_comes_back(edits in prop::collection::vec((0..300usize, 0..9usize, "[a-c]{0,9}"), 0..200)) {
+            let (mut text, mut versions) = (b"ab".repeat(150), Vec::new());
+            for (at, removed, added) in edits {
+                text.splice(at.min(text.len())..(at + removed).min(text.len()), added.bytes());
+                let bytes = Bytes::from(text.clone());
+                versions.push((Packed::new(&bytes, versions.last()), bytes));
+            }
+            for (packed, bytes) in versions {
+                prop_assert_eq!(packed.unpack(), bytes);
+            }
+        }
     }
 }

@@ -10,8 +10,8 @@ impl History {
     pub fn predecessor<'a>(&'a self, path: &'a str, index: usize) -> Option<(&'a str, usize)> {
         let versions = &self.files.get(path)?.versions;
         let (version, own) = (versions.get(index)?, index.checked_sub(1));
-        let was_there = own.is_some_and(|own| versions[own].text().is_some_and(|text| text.known_len() > 0));
-        let renamed = version.renamed.as_deref().filter(|_| !version.is_absent() && !was_there).and_then(|old| {
+        let was_there = || own.is_some_and(|own| versions[own].text().is_some_and(|text| text.known_len() > 0));
+        let renamed = version.renamed.as_deref().filter(|_| !version.is_absent() && !was_there()).and_then(|old| {
             let is_earlier = |earlier: &Version| {
                 earlier.step < version.step || earlier.step == version.step && !earlier.is_by_session()
             };

@@ -307,3 +307,30 @@ fn what_mkdir_says_it_made_is_new() {
     session.bash("mkdir -pv a/b && echo x >> a/b/c", "mkdir: created directory 'a'\nmkdir: created directory 'a/b'");
     session.recover(&[]).1.assert_file("a/b/c", "replayed-unverified", "x\n");
 }
+
+#[test]
+fn a_printout_tells_which_branch_ran() {
+    let mut session = Session::new("a", KILN);
+    session.write("log", "first\n");
+    session.bash("if ./probe >/dev/null 2>&1; then echo up; else echo down; fi >> log; tail -1 log", "down");
+    let (_home, recovered) = session.recover(&[]);
+    assert_eq!(recovered.text_of(recovered.named("log")), "first\ndown\n");
+    assert_ne!(recovered.named("log")["status"], "partial");
+}
+
+#[test]
+fn a_git_command_has_worked_unless_it_may_have_complained() {
+    for (redirect, output, status) in [
+        ("", "1 failed", "replayed-unverified"),
+        ("", "Fehler: Pfadspezifikation", "partial"),
+        ("2>/dev/null", "", "partial"),
+    ] {
+        let mut session = Session::new("a", KILN);
+        session.write("a", "old\n");
+        session.bash("git add a && git commit -qm a", "");
+        session.write("a", "new\n");
+        let command = format!("git checkout -- a {redirect} && npm test");
+        session.fail("Bash", serde_json::json!({"command": command}), &format!("Exit code 1\n{output}"));
+        assert_eq!(session.recover(&[]).1.named("a")["status"], status, "{command}: {output}");
+    }
+}

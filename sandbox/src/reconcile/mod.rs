@@ -64,6 +64,8 @@ struct Candidate {
     explained: usize,
     changes: Vec<Change>,
     git_differs: bool,
+    /// It foretold every printout of a file, and is right about all of them.
+    is_borne_out: bool,
 }
 
 struct Replay<'a> {
@@ -246,7 +248,9 @@ impl Replay<'_> {
             );
             let (agreement, explained) = self.output.judge(&trace, self.command.recorded.exit);
             let (changes, git_differs) = (self.sandbox.vfs.changes(), !self.sandbox.git.is_like(&first_git));
-            candidates.push(Candidate { answers: trace.choices.clone(), agreement, explained, changes, git_differs });
+            let is_borne_out = agreement == Agreement::Full && output::foretells_files(&trace);
+            let answers = trace.choices.clone();
+            candidates.push(Candidate { answers, agreement, explained, changes, git_differs, is_borne_out });
             outlines.push(output::outline(&trace));
             steps += trace.steps;
             let Some(answers) = pending.pop_front_if(|_| {
@@ -271,6 +275,9 @@ impl Replay<'_> {
         let is_full =
             |at: &usize| candidates[*at].agreement == Agreement::Full && outlines[*at] == outlines[first_left];
         let chosen_at = left.iter().copied().find(is_full).unwrap_or(first_left);
+        if candidates[chosen_at].is_borne_out {
+            left.retain(|at| is_full(at) || outlines[*at] != outlines[chosen_at]);
+        }
         let is_astray = candidates[chosen_at].agreement <= Agreement::StatusOnly;
         if is_astray && !self.only_looks {
             // The replay has gone wrong somewhere, so commands that it never reached may have run.
@@ -286,6 +293,7 @@ impl Replay<'_> {
                 explained: 0,
                 changes: self.sandbox.vfs.changes(),
                 git_differs: false,
+                is_borne_out: false,
             });
         }
         let chosen = &candidates[chosen_at];

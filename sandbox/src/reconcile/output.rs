@@ -57,6 +57,10 @@ pub(super) fn comes_from_files(chunk: &Chunk) -> bool {
     chunk.text.taint.has(DoubtKind::Unchanged) || chunk.text.taint.has(DoubtKind::Presumed)
 }
 
+pub(super) fn foretells_files(trace: &Trace) -> bool {
+    trace.output.iter().all(|chunk| chunk.view.is_none() && !comes_from_files(chunk) || is_predicted(chunk))
+}
+
 /// The shape of a run's output, to tell whether two runs printed the same things.
 pub(super) fn outline(trace: &Trace) -> Vec<Option<String>> {
     let name = |chunk: &Chunk| match &chunk.view {
