@@ -33,6 +33,13 @@ for project in -home-dev-code-*; do
     done
 done
 """
+# The file that one project changed last, and the session that did it.
+PICK = """
+"$R" recover --project code/p100 --allow-tmp --out "$W/pick"
+last='.files | map(select(.sha256)) | max_by(.changed_at)'
+jq -r "$last | .path" "$W/pick/manifest.json" > "$W/file"
+jq -r "$last | .session" "$W/pick/manifest.json" > "$W/session"
+"""
 RSYNC = 'rsync -a "$HOME/.claude/" "$W/b"; sync'
 # A name, what is done beforehand, and the command.
 JOBS = [
@@ -42,6 +49,8 @@ JOBS = [
     ("list", "", '"$R" list'),
     ("list: csift", "", "csift list"),
     ("recover --project", "", '"$R" recover --project code/p100 --allow-tmp --out "$W/out"'),
+    ("recover --session", PICK, '"$R" recover --session "$(< "$W/session")" --allow-tmp --out "$W/out"'),
+    *((verb, PICK, f'"$R" {verb} "$(< "$W/file")"') for verb in ("log", "show", "blame")),
     ("list: rg -c", "", COUNT),
     ("audit", "", f'"$R" audit {ALL}'),
     ("audit: csift", "", "csift files"),

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use crate::transaction::Fingerprint;
+use crate::transcript::json;
 
 /// Members in their order, each as it was written.
 #[derive(Clone, Default)]
@@ -17,8 +18,8 @@ pub struct Object(pub IndexMap<String, Box<RawValue>>);
 impl Object {
     /// An empty text is an empty object.
     pub fn parse(bytes: &[u8]) -> serde_json::Result<Object> {
-        let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-        if bytes.trim_ascii().is_empty() { Ok(Object::default()) } else { serde_json::from_slice(bytes).map(Object) }
+        let is_blank = json::text(bytes).is_ok_and(|text| text.trim_ascii().is_empty());
+        if is_blank { Ok(Object::default()) } else { json::parse_file(bytes).map(Object) }
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
@@ -98,13 +99,8 @@ impl Held {
 
     pub fn object(&self) -> Result<Object> {
         Object::parse(&self.bytes).map_err(|error| {
-            let cause = if self.bytes.starts_with(b"\xff\xfe") {
-                "it is UTF-16, and must be UTF-8".into()
-            } else {
-                error.to_string()
-            };
             anyhow!(
-                "{} is no valid JSON object ({cause}), and was left as it is; mend it and try again",
+                "{} is no valid JSON object ({error}), and was left as it is; mend it and try again",
                 self.path.display()
             )
         })

@@ -48,7 +48,7 @@ impl Manifest {
     pub fn read(backup: &Path) -> Result<Option<Manifest>> {
         let path = backup.join(MANIFEST);
         let read = || {
-            let manifest: Manifest = serde_json::from_slice(&std::fs::read(&path)?)?;
+            let manifest: Manifest = crate::transcript::json::parse_file(&std::fs::read(&path)?)?;
             ensure!(manifest.format == FORMAT, "it has format {}, which needs a newer respool", manifest.format);
             Ok(manifest)
         };

@@ -40,7 +40,7 @@ pub fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
 }
 
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let parsed = read_bytes(path)?.map(|bytes| serde_json::from_slice(&bytes)).transpose();
+    let parsed = read_bytes(path)?.map(|bytes| crate::transcript::json::parse_file(&bytes)).transpose();
     parsed.map_err(|error| anyhow::anyhow!("{}: {error}; it was left as it is, so mend or delete it", path.display()))
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::json::{self, Lossy, leading};
+use super::json::{Lossy, leading};
 use super::lines::for_each_line;
 use super::record::Record;
 use super::scan::{finder, value_of};
@@ -39,7 +39,7 @@ pub struct Glance {
     /// Of the last message, not of later bookkeeping.
     pub last_time: Option<Timestamp>,
     pub ending: Ending,
-    /// With its rank: the user's own title outranks a generated one.
+    /// With its rank.
     title: Option<(u8, String)>,
     is_past_last_line: bool,
 }
@@ -73,10 +73,8 @@ impl Glance {
             if self.folder.is_none() {
                 self.folder = value_of(finder!("\"cwd\""), &line).and_then(leading::<Lossy>).map(String::from);
             }
-            let is_wanted = |record: &Record| {
-                &*record.kind == "user" && !record.is_meta && !record.is_sidechain && !record.is_compact_summary
-            };
-            let record = finder!("\"user\"").find(&line).and_then(|_| Record::parse(&line)).filter(is_wanted);
+            let record =
+                finder!("\"user\"").find(&line).and_then(|_| Record::parse(&line)).filter(Record::is_from_user);
             let text = record.and_then(|record| record.message).map(|message| message.content.into_text());
             self.first_prompt = text.as_deref().and_then(super::printed::prompt).unwrap_or_default().into();
             line.clear();
@@ -126,13 +124,11 @@ impl Glance {
         let start = &line[..line.len().min(TYPE_BYTES)];
         let signs = [finder!("-title\""), finder!("\"summary\""), finder!("\"relocated")];
         let record = signs.iter().any(|sign| sign.find(start).is_some()).then(|| Record::parse(line))??;
-        let (rank, title) = match &*record.kind {
-            "custom-title" => (3, record.custom_title?.into()),
-            "ai-title" => (2, record.ai_title?.into()),
-            "summary" => (1, json::string(record.summary)?),
-            "relocated" => return self.folder.replace(record.relocated_cwd?.into()).map(drop),
-            _ => return None,
-        };
+        if &*record.kind == "relocated" {
+            self.folder = Some(record.relocated_cwd?.into());
+            return Some(());
+        }
+        let (rank, title) = record.title()?;
         self.title = self.title.take().filter(|(held, _)| *held > rank).or(Some((rank, title)));
         Some(())
     }

@@ -151,3 +151,16 @@ pub fn escaped(text: &[u8]) -> Vec<u8> {
     let quoted = serde_json::to_vec(&String::from_utf8_lossy(text)).unwrap_or_default();
     quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or_default().into()
 }
+
+/// A JSON file without its byte-order mark, or why it cannot be read.
+pub fn text(file: &[u8]) -> Result<&[u8], &'static str> {
+    match file {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err("it is UTF-16, and must be UTF-8"),
+        [0xef, 0xbb, 0xbf, text @ ..] | text => Ok(text),
+    }
+}
+
+/// Parses a JSON file that an editor may have saved.
+pub fn parse_file<'a, T: Deserialize<'a>>(file: &'a [u8]) -> serde_json::Result<T> {
+    serde_json::from_slice(text(file).map_err(<serde_json::Error as serde::de::Error>::custom)?)
+}

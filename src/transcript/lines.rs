@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use serde::de::IgnoredAny;
 
+use super::json;
+
 /// The longest line that is read. Memory follows the longest line.
 pub const MAX_LINE_BYTES: usize = 1 << 30;
 const CHUNK_BYTES: usize = 256 << 10;
@@ -76,13 +78,27 @@ pub fn sole_record(line: &[u8]) -> Option<Range<usize>> {
     (line.starts_with(b"{") && line[..end].ends_with(b"}") && is_single()).then_some(0..end)
 }
 
+/// Why a file that starts with this line is no JSON Lines at all.
+pub fn misformat(first_line: &[u8]) -> Option<&'static str> {
+    match json::text(first_line).map(<[u8]>::trim_ascii) {
+        Err(cause) => Some(cause),
+        Ok(b"[" | [b'[', b'{', ..]) => {
+            Some("this is a JSON array, and a transcript has one record on each line; `jq -c '.[]'` restores that")
+        }
+        Ok(b"{") => Some(
+            "the JSON is spread over several lines, and a transcript has one record on each; `jq -c .` restores that",
+        ),
+        Ok(_) => None,
+    }
+}
+
 /// Parses a line that does not look whole.
 pub fn salvage(line: &[u8]) -> Records {
     let mut records = Records { spans: Vec::new(), torn: Vec::new(), damage: None };
     let (mut at, mut restarts) = (0, 0);
     loop {
         let rest = &line[at..];
-        let rest = rest.strip_prefix(b"\xef\xbb\xbf").unwrap_or(rest);
+        let rest = json::text(rest).unwrap_or(rest);
         let padding = rest.iter().take_while(|byte| byte.is_ascii_whitespace() || **byte == 0).count();
         if rest[..padding].contains(&0) {
             records.damage = Some("a run of NUL bytes, as a crash leaves; whatever was there is lost");
@@ -97,12 +113,7 @@ pub fn salvage(line: &[u8]) -> Records {
             at += stream.byte_offset();
             continue;
         }
-        records.damage = records.damage.or(Some(match line {
-            [0xff, 0xfe, ..] => "this is UTF-16, and a transcript must be UTF-8",
-            _ if line.trim_ascii() == b"[" || line.starts_with(b"[{") => "this is a JSON array, and a transcript has one record on each line; `jq -c '.[]'` restores that",
-            _ if line.trim_ascii_end() == b"{" => "the JSON is spread over several lines, and a transcript has one record on each; `jq -c .` restores that",
-            _ => "a torn record, which was skipped",
-        }));
+        records.damage = records.damage.or(Some("a torn record, which was skipped"));
         restarts += 1;
         let after_zeros = memchr::memchr(0, &line[at + 1..]).map(|skip| at + 1 + skip);
         let next = memchr::memmem::find(&line[at + 1..], b"{\"parentUuid\"").map(|skip| at + 1 + skip);

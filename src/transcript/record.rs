@@ -122,6 +122,21 @@ impl<'a> Record<'a> {
         Some(progress.agent_id.map(String::from).unwrap_or_default())
     }
 
+    /// The title that it gives the session, and its rank: the user's own outranks a generated one.
+    pub fn title(&self) -> Option<(u8, String)> {
+        match &*self.kind {
+            "custom-title" => Some((3, self.custom_title.as_deref()?.into())),
+            "ai-title" => Some((2, self.ai_title.as_deref()?.into())),
+            "summary" => Some((1, super::json::string(self.summary)?)),
+            _ => None,
+        }
+    }
+
+    /// Whether it holds what the user typed, or a result for the main conversation.
+    pub fn is_from_user(&self) -> bool {
+        &*self.kind == "user" && !self.is_sidechain && !self.is_meta && !self.is_compact_summary
+    }
+
     pub fn blocks(&self) -> &[Block<'a>] {
         self.message.as_ref().map_or(&[], |message| &message.content.0)
     }

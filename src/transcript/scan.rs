@@ -10,7 +10,7 @@ use memchr::memmem::Finder;
 use respool_sandbox::{Dialect, Platform, path};
 
 use super::json::{self, Lossy, after_key, decode, leading};
-use super::lines::{for_each_line, salvage, sole_record};
+use super::lines::{for_each_line, misformat, salvage, sole_record};
 use super::record::{Backup, Details, Environment, Input, Record};
 use super::remaps::Remaps;
 use super::torn::{Target, TornCall};
@@ -119,7 +119,7 @@ pub struct Index {
     pub first_time: Option<Timestamp>,
     /// Of the last message, not of later bookkeeping.
     pub last_time: Option<Timestamp>,
-    /// With its rank: the user's own title outranks a generated one, and that a first prompt.
+    /// With its rank, in which a first prompt comes last.
     pub title: Option<(u8, String)>,
     pub dialect: Option<Dialect>,
     pub platform: Option<Platform>,
@@ -187,6 +187,8 @@ struct Scanner<'a> {
     /// The NUL bytes since the last record that names a parent.
     zeros: usize,
     damaged: usize,
+    /// One cause explains every bad line.
+    is_misformatted: bool,
     has_inline_subagents: bool,
 }
 
@@ -202,6 +204,7 @@ pub fn scan(file: &Path, depth: Depth) -> Index {
         last_snapshot: 0,
         zeros: 0,
         damaged: 0,
+        is_misformatted: false,
         has_inline_subagents: false,
     };
     match Remaps::read(file) {
@@ -224,6 +227,10 @@ pub fn scan(file: &Path, depth: Depth) -> Index {
                 .is_some_and(|range| scanner.record(&line.bytes[range.clone()], span(&range)).is_some())
             {
                 return Ok(());
+            }
+            if let Some(cause) = misformat(line.bytes).filter(|_| line.number == 1) {
+                scanner.report(1, cause);
+                scanner.is_misformatted = true;
             }
             let records = salvage(line.bytes);
             scanner.zeros += memchr::memchr_iter(0, line.bytes).count();
@@ -266,6 +273,9 @@ pub fn find_call(file: &Path, id: &str) -> Option<(Timestamp, Timestamp)> {
 
 impl Scanner<'_> {
     fn report(&mut self, line: usize, cause: &str) {
+        if self.is_misformatted {
+            return;
+        }
         self.damaged += 1;
         if self.damaged <= MAX_REPORTED_DAMAGE {
             self.index.damage.push(Damage { file: self.file.into(), line, cause: cause.into() });
@@ -498,7 +508,7 @@ impl Scanner<'_> {
             }
         }
         match &*record.kind {
-            "user" if !record.is_sidechain && !record.is_meta && !record.is_compact_summary => {
+            _ if record.is_from_user() => {
                 let text = record.message.take()?.content.into_text();
                 if let Some(command) = text.strip_prefix("<bash-input>") {
                     self.index.footprint.add_command(&folder, command);
@@ -515,15 +525,12 @@ impl Scanner<'_> {
                 }
             }
             "attachment" => self.attachment(&record, entry, &folder),
-            "custom-title" => self.entitle(3, &record.custom_title?),
-            "ai-title" => self.entitle(2, &record.ai_title?),
-            "summary" => self.entitle(1, &json::string(record.summary)?),
             "relocated" => self.index.relocated_folder = record.relocated_cwd.map(String::from),
             "file-history-delta" => self.backup(&record.tracking_path?, &record.backup?, span),
             "file-history-snapshot" => {
                 record.snapshot?.tracked_file_backups.iter().for_each(|(path, backup)| self.backup(path, backup, span))
             }
-            _ => {}
+            _ => record.title().into_iter().for_each(|(rank, title)| self.entitle(rank, &title)),
         }
         Some(())
     }

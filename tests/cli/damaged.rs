@@ -191,15 +191,6 @@ fn a_transcript_that_cannot_be_read_is_named_whatever_is_selected() {
 }
 
 #[test]
-fn a_transcript_that_was_saved_as_an_array_gets_a_remedy() {
-    let (home, session) = (Home::new(), three_files());
-    let records: Vec<serde_json::Value> =
-        session.lines.iter().map(|line| serde_json::from_slice(line).unwrap()).collect();
-    home.write(&session.file(), serde_json::to_vec_pretty(&records).unwrap());
-    assert_has(stderr_of(&home, &["recover", "--since", "2000-01-01"], 1), "jq -c '.[]'");
-}
-
-#[test]
 fn a_very_long_line_is_read() {
     let (mut session, text) = (three_files(), "x".repeat(13 << 20));
     session.write("long", &text);
@@ -344,4 +335,24 @@ fn zeros_in_place_of_a_whole_step_make_drafts_of_the_files_before_it() {
     let (_home, recovered) = session.recover(&[]);
     recovered.assert_file("a", "partial", "old\n");
     recovered.assert_file("b", "replayed-unverified", "later\n");
+}
+
+#[test]
+fn a_transcript_in_another_form_gets_one_message_that_names_it() {
+    let mut session = Session::new("a", KILN);
+    session.write("a", "x\n");
+    let records: Vec<serde_json::Value> =
+        session.lines.iter().map(|line| serde_json::from_slice(line).unwrap()).collect();
+    let wide = format!("\u{feff}{}", String::from_utf8(session.bytes()).unwrap());
+    for (bytes, cause) in [
+        (wide.encode_utf16().flat_map(u16::to_le_bytes).collect(), "UTF-16"),
+        (serde_json::to_vec_pretty(&records).unwrap(), "jq -c '.[]'"),
+        (records.iter().map(|record| format!("{record:#}\n")).collect::<String>().into_bytes(), "several lines"),
+    ] {
+        let home = session.home();
+        std::fs::write(session.save(&home), bytes).unwrap();
+        let errors = stderr_of(&home, &["recover", "--since", "2000-01-01"], 1);
+        assert_has(&errors, cause);
+        assert_eq!(errors.matches(".jsonl:").count(), 1, "{errors}");
+    }
 }

@@ -92,3 +92,14 @@ fn resume_works_from_any_folder() {
     assert_has(stderr_of(&desk.home, &["sessions", "resume", &id], 1), "open already");
     assert_has(stdout_of(&mut desk.respool(&["sessions", "status"])), &id);
 }
+
+#[test]
+fn a_plan_from_a_windows_editor_is_read_or_its_encoding_is_named() {
+    let desk = Desk::new();
+    let id = desk.session("a1", &desk.folder("kiln"), 1, "hello");
+    let text = format!("\u{feff}{:#}\n\n", json!({"windows": [{"claude_session": id}]})).replace('\n', "\r\n");
+    desk.home.write("plan.json", &text);
+    assert_eq!(statuses(&mut desk.respool(&["sessions", "launch", "plan.json"])), "a1 ready");
+    desk.home.write("plan.json", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    assert_has(stderr_of(&desk.home, &["sessions", "launch", "plan.json"], 1), "UTF-16");
+}
