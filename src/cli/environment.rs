@@ -79,7 +79,7 @@ impl Environment {
         #[cfg(unix)]
         let own = format!("claude-{}", nix::unistd::getuid());
         #[cfg(not(unix))]
-        let own = "claude";
+        let own = String::from("claude");
         let tops = variable("CLAUDE_CODE_TMPDIR").into_iter().chain([if cfg!(unix) {
             "/tmp".into()
         } else {

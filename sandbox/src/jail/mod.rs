@@ -16,6 +16,8 @@ mod macos;
 mod process;
 #[cfg(unix)]
 mod screen;
+#[cfg(unix)]
+mod wire;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
