@@ -14,10 +14,10 @@ import json
 import random
 import uuid
 from collections.abc import Callable, Iterator
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-START = datetime(2026, 3, 2, tzinfo=timezone.utc)
+START = datetime(2026, 3, 2, tzinfo=UTC)
 WORDS = ["kiln", "glaze", "cone", "clay", "shelf", "ramp", "hold", "vent", "slip", "wheel", "bisque", "grog"]
 dice = random.Random(1)
 # A path and its last content.

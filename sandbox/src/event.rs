@@ -14,7 +14,7 @@ pub enum Event {
     Destructive { command: String },
     /// A command was not replayed. `harmless` if it is known to change no source file.
     Skipped { command: String, reason: String, harmless: bool },
-    /// A program whose name says that it generates files ran in this folder.
+    /// A generator, or an edit by a pattern, has probably written files in this folder that the record does not name.
     Generated { folder: String },
     /// The record disagrees with the replay about a file. `was_trusted` if nothing had cast doubt on it.
     Contradicted { path: String, was_trusted: bool },

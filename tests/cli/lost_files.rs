@@ -334,3 +334,14 @@ fn a_git_command_has_worked_unless_it_may_have_complained() {
         assert_eq!(session.recover(&[]).1.named("a")["status"], status, "{command}: {output}");
     }
 }
+
+#[test]
+fn a_file_that_is_first_seen_after_an_edit_by_pattern_comes_back() {
+    let mut session = Session::new("a", KILN);
+    session.bash("sed -i s/old/new/ rules/*.js", "");
+    session.read("rules/a.js", "new\n");
+    session.read("other.js", "unrelated\n");
+    let (_home, recovered) = session.recover(&[]);
+    assert_eq!(recovered.names(), ["a.js"]);
+    recovered.assert_file("a.js", "checkpoint-verified", "new\n");
+}

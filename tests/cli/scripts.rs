@@ -374,3 +374,48 @@ fn without_a_sandbox_a_script_that_reaches_out_is_screened_out() {
     assert_eq!((0..attempts.len()).filter(has_run).map(|number| &attempts[number]).collect::<Vec<_>>(), [""; 0]);
     bait.assert_untouched();
 }
+
+#[test]
+#[ignore = "needs Landlock, node and perl"]
+fn what_depends_on_the_machine_or_the_moment_is_never_trusted() {
+    let python = |expression: &str| {
+        let module = expression.split('.').next().unwrap();
+        format!("python3 -c 'import {module}; print({expression})'")
+    };
+    let node = |expression: &str| format!("node -p '{expression}'");
+    let varying = [
+        "uuid.uuid4() uuid.uuid1() secrets.token_hex() random.Random().random() time.perf_counter_ns() time.process_time() \
+        time.tzname datetime.datetime.fromtimestamp(0) datetime.datetime(2020,1,1).timestamp() datetime.date.today() \
+        sys.version sys.executable sys.platform platform.python_version() os.cpu_count() os.getuid() getpass.getuser() \
+        shutil.which(\"ls\") socket.gethostname()"
+            .split(' ')
+            .map(python)
+            .collect::<Vec<_>>(),
+        "crypto.randomUUID() os.hostname() performance.now() process.pid process.version process.hrtime() Date() \
+        Math.random() new(Date)(0).getHours() new(Date)(2020,1).getTime() (1e6).toLocaleString() Intl.NumberFormat().format(1e6) \
+        require(\"process\").platform globalThis.crypto.randomUUID()"
+            .split(' ')
+            .map(node)
+            .collect(),
+        ["times", "getppid", "$]"].map(|expression| format!("perl -e 'print {expression};'")).into(),
+    ];
+    let steady = [
+        python("datetime.datetime.fromtimestamp(0, datetime.timezone.utc).timestamp()"),
+        python("sys.version_info > (3,)"),
+        python("uuid.UUID(int=1)"),
+        python("shutil.os.sep"),
+        node("new Date(0).toISOString() + new Date(\"2020-01-02\").getUTCDate()"),
+        node("var url = path.join(\"a\", util.format(\"%d\", process.argv.length)); url"),
+        node("crypto.createHash(\"md5\").digest(\"hex\")"),
+        "node --input-type=module -e 'import { argv } from \"node:process\"; console.log({ n: argv.length })'".into(),
+    ];
+    let (varying, mut session) = (varying.concat(), Session::new("a", KILN));
+    for (number, command) in varying.iter().chain(&steady).enumerate() {
+        session.bash(&format!("{command} > f{number}"), "");
+    }
+    let (_home, recovered) = session.recover(&[]);
+    for (number, command) in varying.iter().chain(&steady).enumerate() {
+        let entry = recovered.named(&format!("f{number}"));
+        assert_eq!(entry["status"] == "replayed-unverified", number >= varying.len(), "{command}: {entry}");
+    }
+}

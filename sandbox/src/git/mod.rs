@@ -5,6 +5,7 @@ mod ignore;
 mod linked;
 mod merge;
 mod model;
+mod pathspecs;
 mod read;
 mod revision;
 mod stash;
@@ -17,13 +18,14 @@ pub(crate) use self::diff::blob_id;
 pub(crate) use self::ignore::is_ignored;
 pub(crate) use self::model::{Repositories, Snapshot};
 use self::model::{Repository, Source};
+use self::pathspecs::Pathspecs;
 use crate::commands::{self, Options};
 use crate::doubt::{DoubtKind, Taint};
 use crate::event::Loss;
 use crate::path;
 use crate::record::Exit;
-use crate::shell::{Chunk, Flow, Pattern, Shape, Shell, Stop, Stream, unsupported};
-use crate::text::{Text, UNLISTED};
+use crate::shell::{Chunk, Flow, Shape, Shell, Stop, Stream, unsupported};
+use crate::text::Text;
 
 /// Whether a subcommand leaves the work tree and the index alone.
 pub(crate) fn only_reads(verb: &str) -> bool {
@@ -81,36 +83,13 @@ fn run(shell: &mut Shell, verb: &str, arguments: &[String]) -> Flow {
     Ok(())
 }
 
-/// The paths that a command is limited to.
-struct Pathspecs(Vec<(String, Option<Pattern>)>);
-
-impl Pathspecs {
-    fn covers(&self, file: &str) -> bool {
-        self.0.iter().any(|(path, pattern)| {
-            path::is_within(file, path) || pattern.as_ref().is_some_and(|pattern| pattern.matches(file))
-        })
-    }
-
-    fn of(shell: &Shell, root: &str, names: &[String]) -> Flow<Pathspecs> {
-        let one = |name: &String| match name.as_str() {
-            ":/" => Ok((root.to_owned(), None)),
-            _ if name.starts_with(':') => unsupported("this pathspec"),
-            _ => {
-                let path = shell.own_path(name).ok_or(Stop::Unknown)?;
-                Ok((path.clone(), name.contains(['*', '?']).then(|| Pattern::new(&path)).flatten()))
-            }
-        };
-        names.iter().filter(|name| !name.contains(UNLISTED)).map(one).collect::<Flow<_>>().map(Pathspecs)
-    }
-}
-
 impl Git<'_, '_> {
     fn says(&self, text: &str) -> bool {
         self.shell.says(text)
     }
 
     fn everything(&self) -> Pathspecs {
-        Pathspecs(vec![(self.root.clone(), None)])
+        Pathspecs::exactly([self.root.clone()])
     }
 
     fn pathspecs(&self, names: &[String]) -> Flow<Pathspecs> {
@@ -248,11 +227,7 @@ impl Git<'_, '_> {
     fn remove(&mut self, arguments: &[String]) -> Flow {
         let options = Options::parse(arguments, "r f|force q|quiet cached ignore-unmatch")?;
         let specs = self.pathspecs(&options.operands)?;
-        specs
-            .0
-            .iter()
-            .filter(|(_, pattern)| pattern.is_none() && !options.has("r"))
-            .for_each(|(path, _)| drop(self.shell.sandbox.vfs.read(path)));
+        specs.plain().filter(|_| !options.has("r")).for_each(|path| drop(self.shell.sandbox.vfs.read(path)));
         for file in self.files(&specs) {
             if !options.has("cached")
                 && (self.content_at(Source::Index, &file).is_tracked != Some(false) || !options.has("r"))

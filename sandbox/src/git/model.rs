@@ -284,7 +284,7 @@ impl Git<'_, '_> {
     }
 
     pub(super) fn files_of<'n>(&self, names: impl Iterator<Item = &'n str>) -> Pathspecs {
-        Pathspecs(names.map(|name| (path::child(&self.root, name), None)).collect())
+        Pathspecs::exactly(names.map(|name| path::child(&self.root, name)))
     }
 
     /// As a [`Tree`] has it.

@@ -164,7 +164,7 @@ impl Git<'_, '_> {
     /// The known files that git tracks, named from the current folder.
     fn tracked(&mut self, names: &[String]) -> Flow<Vec<String>> {
         let here = self.shell.path(".").ok_or(Stop::Unknown)?;
-        let specs = if names.is_empty() { Pathspecs(vec![(here.clone(), None)]) } else { self.pathspecs(names)? };
+        let specs = if names.is_empty() { Pathspecs::exactly([here.clone()]) } else { self.pathspecs(names)? };
         self.shell.taint(DoubtKind::Unlisted, "git may track files that the record does not name");
         let mut tracked = Vec::new();
         for file in self

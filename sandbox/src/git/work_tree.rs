@@ -24,7 +24,7 @@ impl Git<'_, '_> {
             if !self.may_have_changed(&file) {
                 continue;
             }
-            let is_named = specs.0.iter().any(|(path, _)| *path == file);
+            let is_named = specs.named().any(|path| path == file);
             let (staged, current) = (self.content_at(Source::Index, &file), self.current(&file));
             let sure = |text: &Option<Text>| text.as_ref().and_then(Text::sure_bytes);
             let is_as_found = !self.repository.index.contains_key(self.name_of(&file));
@@ -129,7 +129,7 @@ impl Git<'_, '_> {
             }
         }
         self.repository.clean_at = clean_at;
-        specs.0.iter().filter(|_| !self.repository.is_new).for_each(|(path, _)| self.shell.sandbox.vfs.stir(path));
+        specs.named().filter(|_| !self.repository.is_new).for_each(|path| self.shell.sandbox.vfs.stir(path));
         self.shell.trace.ran_program = true;
     }
 

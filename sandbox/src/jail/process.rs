@@ -218,7 +218,7 @@ impl Runner for Jail {
             Program::Python => self.idle_python(script).map_or_else(|| self.python(script.is_variant), Ok)?,
             _ => self.start(
                 Program::Node,
-                &["--experimental-vm-modules", "-e", NODE_SHIM],
+                &["--experimental-vm-modules", "--no-warnings", "-e", NODE_SHIM],
                 &[("OPENSSL_CONF", "/dev/null")],
                 false,
             )?,

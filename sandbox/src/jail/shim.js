@@ -9,7 +9,14 @@
   const path = require("path");
   const vm = require("vm");
   const { Writable } = require("stream");
+  const process = globalThis.process;
   const realExit = process.exit.bind(process);
+  const PURE_MEMBERS = /^(?:argv|env|cwd|chdir|exit|exitCode|std(?:in|out|err)|on|once|nextTick|then)$/;
+  /** The script's `process`. Node's own code goes on using the real one. */
+  const ownProcess = new Proxy(process, {
+    get: (target, name) => (typeof name === "string" && !PURE_MEMBERS.test(name) && post("taint", `process.${name}`), Reflect.get(target, name)),
+    set: (target, name, value) => Reflect.set(target, name, value),
+  });
   const PURE_MODULES = ["path", "util", "assert", "url", "events", "buffer", "querystring", "string_decoder", "zlib"];
 
   /** @type {(verb: string, subject?: string, data?: string | Uint8Array) => void} */
@@ -156,7 +163,7 @@
     const bare = name.replace(/^node:/, "");
     if (bare === "fs" || bare === "fs/promises") return bare === "fs" ? fs : promises;
     if (bare === "crypto") return watched({ createHash: requireReal("crypto").createHash }, () => leave("refuse", "it uses randomness"));
-    if (bare === "process") return process;
+    if (bare === "process") return ownProcess;
     if (bare === "os") return watched({ EOL: "\n", homedir: () => process.env.HOME }, (name) => leave("refuse", `it uses os.${name}`));
     return PURE_MODULES.includes(bare.split("/")[0]) ? requireReal(bare) : leave("refuse", `it loads ${name}`);
   };
@@ -211,7 +218,8 @@
       linked.set(file, module);
       return module;
     }
-    const members = { ...builtin(name), default: builtin(name) };
+    const own = builtin(name);
+    const members = { ...(own === ownProcess ? Object.fromEntries(Object.keys(process).filter((key) => key !== "stdin" && PURE_MEMBERS.test(key)).map((key) => [key, own[key]])) : own), default: own };
     return new vm.SyntheticModule(Object.keys(members), function () {
       for (const [key, value] of Object.entries(members)) this.setExport(key, value);
     });
@@ -230,13 +238,35 @@
     chdir: { value: (/** @type {string} */ name) => void (folder = absolute(name)) },
     exit: { value: (/** @type {number | undefined} */ code) => leave("exit", "", Number(code ?? process.exitCode ?? 0)) },
   });
-  const random = Math.random;
-  Math.random = () => (post("taint", "randomness"), random());
+  /**
+   * Taints a script that takes one of these members.
+   * @type {(owner: any, what: string, names: RegExp) => void}
+   */
+  const watch = (owner, what, names) => {
+    for (const name of Object.getOwnPropertyNames(owner).filter((name) => names.test(name))) {
+      const member = owner[name];
+      Object.defineProperty(owner, name, { get: () => (post("taint", what), member), set: (value) => Object.defineProperty(owner, name, { value }), configurable: true });
+    }
+  };
+  const MACHINE = "something that differs between machines";
+  watch(Math, "randomness", /^random$/);
+  watch(Date.prototype, "the time zone", /^[gs]et(?!UTC|Time$)|^to(?!ISO|UTC|GMT|JSON)/);
+  for (const kind of [Number, BigInt, Array]) watch(kind.prototype, "the locale", /^toLocale/);
   const clock = new Proxy(Date, {
-    construct: (target, given) => (given.length || post("taint", "the clock"), Reflect.construct(target, given)),
+    construct(target, given) {
+      const isAbsolute = given.length === 1 && (typeof given[0] !== "string" || /^[\d-]{10}$|Z$|[+-]\d\d:?\d\d$/.test(given[0]));
+      if (!isAbsolute) post("taint", given.length ? "the time zone" : "the clock");
+      return Reflect.construct(target, given);
+    },
+    apply: (target) => (post("taint", "the clock"), target()),
     get: (target, name) => (name === "now" && post("taint", "the clock"), Reflect.get(target, name)),
   });
   const file = settings.file ?? path.join(folder, "[eval]");
+  // `node -e` has every built-in module as a global.
+  for (const name of requireReal("module").builtinModules.filter((name) => name in globalThis && name !== "console")) {
+    Object.defineProperty(globalThis, name, { get: () => builtin(name), set: (value) => Object.defineProperty(globalThis, name, { value, writable: true }), configurable: true });
+  }
+  watch(globalThis, MACHINE, /^(?:performance|Intl|navigator)$/);
   const globals = { console: new console.Console(stdout, stderr), Date: clock, fs, path, require: requirer(file), fetch: () => leave("refuse", "it uses the network") };
   for (const [name, value] of Object.entries(globals)) Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
   process.on("uncaughtException", (error) => leave("exit", error?.name || "Error", 1));

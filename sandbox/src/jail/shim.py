@@ -33,6 +33,7 @@ real_write, real_exit, processor_time = os.write, os._exit, time.process_time
 requests = _io.BufferedReader(_io.FileIO(0, closefd=False))
 library = os.path.dirname(os.__file__)
 ModuleSpec = type(os.__spec__)
+MACHINE = "something that differs between machines"
 outbox: list[bytes] = []
 folder = "/"
 handles: dict[int, Handle] = {}
@@ -109,6 +110,20 @@ def tainting(what: str, function: Function) -> Function:
         return function(*arguments, **named)
 
     return partial(call)
+
+
+def watch(module: Any, what: str, names: str) -> None:
+    """Taints a script that takes one of these members. The standard library has its own uses for them."""
+    held = {name: vars(module).pop(name) for name in names.split() if name in vars(module)}
+
+    def member(name: str) -> Any:
+        if name not in held:
+            return object.__getattribute__(module, name)
+        if not sys._getframe(1).f_code.co_filename.startswith((library, "<frozen")):
+            post("taint", what)
+        return held[name]
+
+    module.__getattr__ = member
 
 
 class Handle(io.RawIOBase):
@@ -400,6 +415,10 @@ def replace_system() -> None:
     vars(io).update(open=partial(open_file))
     for name in ("time", "time_ns", "localtime", "gmtime", "ctime", "asctime", "monotonic", "perf_counter"):
         setattr(time, name, tainting("the clock", getattr(time, name)))
+    clocks = "monotonic_ns perf_counter_ns process_time process_time_ns thread_time thread_time_ns clock_gettime"
+    watch(time, "the clock", f"{clocks} clock_gettime_ns mktime timezone altzone daylight tzname")
+    watch(os, MACHINE, "cpu_count getloadavg getlogin getuid geteuid getgid getegid getppid getrandom times")
+    watch(sys, MACHINE, "version hexversion platform executable prefix getsizeof")
     strftime = time.strftime
     vars(time).update(sleep=nothing, strftime=lambda form, when=None: strftime(form, when or time.localtime()))
 
@@ -410,7 +429,7 @@ def adjust_random(module: Any) -> None:
 
     def seed(self: Any, a: Any = None, version: int = 2) -> None:
         if a is None:
-            taint_if_script("randomness")
+            post("taint", "randomness")
         elif self is module._inst:
             seeded.append(True)
         original(self, a, version)
@@ -427,8 +446,20 @@ def adjust_datetime(module: Any) -> None:
     # `today` goes through time.time already. `now` does not.
     real = module.datetime
     clock = {name: classmethod(tainting("the clock", vars(real)[name])) for name in ("now", "utcnow")}
+
+    def fromtimestamp(kind: Any, timestamp: float, tz: Any = None) -> Any:
+        return local_if(not tz, vars(real)["fromtimestamp"])(kind, timestamp, tz)
+
+    def local_if(is_local: bool, function: Function) -> Function:
+        return tainting("the time zone", function) if is_local else function
+
+    zone = {
+        "fromtimestamp": classmethod(fromtimestamp),
+        "timestamp": lambda self: local_if(not self.tzinfo, real.timestamp)(self),
+        "astimezone": lambda self, tz=None: local_if(not (tz and self.tzinfo), real.astimezone)(self, tz),
+    }
     kind = type("kind", (type,), {"__instancecheck__": lambda _, value: isinstance(value, real)})
-    module.datetime = kind("datetime", (real,), {**clock, "__module__": "datetime"})
+    module.datetime = kind("datetime", (real,), {**clock, **zone, "__module__": "datetime"})
 
 
 def adjust_tempfile(module: Any) -> None:
@@ -443,14 +474,17 @@ def adjust_shutil(module: Any) -> None:
         ask("rmtree", path)
 
     module.rmtree, module._HAS_FCOPYFILE = remove_tree, False
+    watch(module, MACHINE, "which disk_usage get_terminal_size")
 
 
-ADJUSTMENTS = {
+ADJUSTMENTS: dict[str, Function] = {
     "random": adjust_random,
     "datetime": adjust_datetime,
     "tempfile": adjust_tempfile,
     "shutil": adjust_shutil,
+    "uuid": lambda module: watch(module, "the clock", "uuid1 uuid6 uuid7"),
 }
+MACHINE_MODULES = {"platform", "getpass", "pwd", "grp", "resource", "sysconfig", "tracemalloc", "cProfile"}
 OUT_OF_REACH = ("subprocess.", "os.system", "os.exec", "os.fork", "os.posix_spawn", "socket.", "sqlite3.", "ctypes.")
 
 
@@ -458,7 +492,10 @@ def adjusting_import(original: Function) -> Function:
     def call(*arguments: Any, **named: Any) -> Any:
         sent = len(outbox)
         if not sys._getframe(1).f_code.co_filename.startswith((library, "<frozen")):
-            imported.add(arguments[0].partition(".")[0])
+            imported.add(name := arguments[0].partition(".")[0])
+            if name in MACHINE_MODULES:
+                post("taint", MACHINE)
+                sent += 1
         try:
             return original(*arguments, **named)
         finally:

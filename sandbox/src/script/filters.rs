@@ -11,7 +11,7 @@ use crate::shell::{Chunk, Flow, Form, Input, Lines, Shell, Stop, View, unsupport
 use crate::text::Text;
 
 /// Makes perl refuse to compile a program that could open a file, start a process, or read the clock.
-const PERL_MASK: &str = "-M-ops=:subprocess,:filesys_open,:filesys_read,:filesys_write,:others,:sys_db,:dangerous,time,rand,srand,localtime,gmtime,dbmopen";
+const PERL_MASK: &str = "-M-ops=:subprocess,:filesys_open,:filesys_read,:filesys_write,:others,:sys_db,:dangerous,time,tms,getppid,rand,srand,localtime,gmtime,dbmopen";
 
 const PURE_PERL_MODULES: [&str; 9] = [
     "List::Util",
@@ -71,7 +71,7 @@ pub(super) fn apply(
         let output = transform(shell, program, arguments, &all)?;
         return shell.emit(output);
     };
-    shell.for_each_file(names, |shell, name| {
+    shell.edit_each_file(names, |shell, name| {
         let old = shell.open(name).ok_or(Stop::Failed)?.text;
         let path = shell.own_path(name).ok_or(Stop::Unknown)?;
         if !suffix.is_empty() {
@@ -118,7 +118,9 @@ pub(crate) fn perl(shell: &mut Shell, arguments: &[String]) -> Flow {
     let loops = arguments.iter().any(|word| {
         word.starts_with('-') && word.split('i').next().is_some_and(|letters| letters.contains(['p', 'n']))
     });
-    if source.is_empty() || !loops && !names.is_empty() || regex!(r"ARGV|\$\$|\$0\b|\$\^[A-Z]|STDOUT").is_match(&source)
+    if source.is_empty()
+        || !loops && !names.is_empty()
+        || regex!(r"ARGV|\$\$|\$\] *[,;)\x22]|\$0\b|\$\^[A-Z]|STDOUT").is_match(&source)
     {
         return unsupported("a perl program that is no plain filter");
     }

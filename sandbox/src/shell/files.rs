@@ -4,6 +4,7 @@ use bytes::Bytes;
 
 use super::{Chunk, Flow, Form, Lines, Pattern, Shell, Span, Stop, View};
 use crate::doubt::{Doubt, DoubtKind};
+use crate::event::Event;
 use crate::path;
 use crate::record::{Complaint, Exit};
 use crate::text::{Text, UNKNOWN, UNLISTED, is_known};
@@ -220,6 +221,17 @@ impl Shell<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The same for an edit in place, which a pattern takes to files that the record has yet to show.
+    pub fn edit_each_file(&mut self, names: &[String], edit: impl FnMut(&mut Self, &str) -> Flow) -> Flow {
+        let known_starts = names.iter().filter_map(|name| Some(name.split_once(UNLISTED)?.0));
+        let folder =
+            known_starts.filter_map(|start| self.path(start.rsplit_once('/').map_or(".", |(folder, _)| folder))).next();
+        if let Some(folder) = folder.filter(|_| self.command.recorded.changes.is_none()) {
+            self.sandbox.vfs.report(Event::Generated { folder });
+        }
+        self.for_each_file(names, edit)
     }
 
     /// Doubts the files that `name` may lead to or hold, however much of it is unknown.

@@ -122,6 +122,12 @@ fn tags_the_reflog_and_stashes_name_commits() {
 }
 
 #[test]
+fn a_pathspec_can_exclude() {
+    assert_followed(&["echo 1 | tee -a a b", "git checkout -- . ':!b'"]);
+    assert_followed(&["echo 1 | tee -a a b", "git add ':(exclude)a'", "git restore ."]);
+}
+
+#[test]
 fn an_id_that_was_printed_names_its_commit() {
     let mut work = Work::new();
     FORKED.into_iter().chain(["git log --oneline side"]).for_each(|command| work.run(command));

@@ -73,7 +73,7 @@ pub(super) fn sed(shell: &mut Shell, arguments: &[String]) -> Flow {
     match options.value("i") {
         Some(_) if names.is_empty() => return Err(shell.fail(1)),
         Some(suffix) if suffix.contains(['*', '/']) => return unsupported("this backup suffix"),
-        Some(suffix) => shell.for_each_file(&names, |shell, name| {
+        Some(suffix) => shell.edit_each_file(&names, |shell, name| {
             edit_in_place(shell, &mut machine, name, suffix, options.has("follow-symlinks"))
         })?,
         None => {
