@@ -385,9 +385,9 @@ fn what_depends_on_the_machine_or_the_moment_is_never_trusted() {
     let node = |expression: &str| format!("node -p '{expression}'");
     let varying = [
         "uuid.uuid4() uuid.uuid1() secrets.token_hex() random.Random().random() time.perf_counter_ns() time.process_time() \
-        time.tzname datetime.datetime.fromtimestamp(0) datetime.datetime(2020,1,1).timestamp() datetime.date.today() \
+        time.tzname datetime.datetime.fromtimestamp(0) datetime.datetime(2020,1,1).timestamp() datetime.date.today() datetime.date.fromtimestamp(0) \
         sys.version sys.executable sys.platform platform.python_version() os.cpu_count() os.getuid() getpass.getuser() \
-        shutil.which(\"ls\") socket.gethostname()"
+        shutil.which(\"ls\") socket.gethostname() os.sep,object() os.sep,hash(\"a\")"
             .split(' ')
             .map(python)
             .collect::<Vec<_>>(),
@@ -397,7 +397,7 @@ fn what_depends_on_the_machine_or_the_moment_is_never_trusted() {
             .split(' ')
             .map(node)
             .collect(),
-        ["times", "getppid", "$]"].map(|expression| format!("perl -e 'print {expression};'")).into(),
+        ["times", "getppid", "$]", "[]"].map(|expression| format!("perl -e 'print {expression};'")).into(),
     ];
     let steady = [
         python("datetime.datetime.fromtimestamp(0, datetime.timezone.utc).timestamp()"),
@@ -417,5 +417,30 @@ fn what_depends_on_the_machine_or_the_moment_is_never_trusted() {
     for (number, command) in varying.iter().chain(&steady).enumerate() {
         let entry = recovered.named(&format!("f{number}"));
         assert_eq!(entry["status"] == "replayed-unverified", number >= varying.len(), "{command}: {entry}");
+    }
+}
+
+#[test]
+#[ignore = "needs Landlock"]
+fn the_order_of_a_set_counts_however_small_the_set_is() {
+    let mut session = Session::new("a", KILN);
+    session.write("helper.py", "def unique(items):\n    return list(set(items))\n");
+    let start = "import collections, helper; a, b, d = 'x', 'y', collections.defaultdict(set); d[0].update([a, b])";
+    let unsure = [
+        "*{a, b}",
+        "d[0]",
+        "d[0].pop()",
+        "helper.unique([b, a])",
+        "*({a: 1, b: 2}.keys() - [])",
+        "max({a, b}, key=len)",
+    ];
+    let sure = ["sorted({a, b})", "len(d[0]), a in {'x', 'z'}", "{3, 1, 2}", "{a}", "isinstance(d[0] | {a}, set)"];
+    for (number, expression) in unsure.iter().chain(&sure).enumerate() {
+        session.bash(&python(&format!("{start}\nprint({expression}, file=open('f{number}', 'w'))")), "");
+    }
+    let (_home, recovered) = session.recover(&[]);
+    for (number, expression) in unsure.iter().chain(&sure).enumerate() {
+        let status = if number < unsure.len() { "partial" } else { "replayed-unverified" };
+        assert_eq!(recovered.named(&format!("f{number}"))["status"], status, "{expression}");
     }
 }

@@ -34,7 +34,7 @@ pub struct Jail {
     /// Why there is no sandbox, once that has been found.
     unavailable: OnceLock<String>,
     /// Idle Python processes. One dies with the thread that started it.
-    servers: Mutex<Vec<(ThreadId, bool, Process)>>,
+    servers: Mutex<Vec<(ThreadId, Process)>>,
     python_cannot_serve: AtomicBool,
 }
 
@@ -183,9 +183,8 @@ impl Jail {
 
     fn idle_python(&self, script: &Script) -> Option<Process> {
         let mut servers = self.servers.lock().unwrap_or_else(PoisonError::into_inner);
-        let own = (std::thread::current().id(), script.is_variant);
-        let at = servers.iter().position(|(thread, is_variant, _)| (*thread, *is_variant) == own)?;
-        let mut process = servers.swap_remove(at).2;
+        let at = servers.iter().position(|(thread, _)| *thread == std::thread::current().id())?;
+        let mut process = servers.swap_remove(at).1;
         drop(servers);
         process.channel.get_mut().deadline = Instant::now() + self.settings.time_limit;
         if process.used_by.is_some_and(|sandbox| sandbox != script.sandbox) {
@@ -195,9 +194,8 @@ impl Jail {
         Some(process)
     }
 
-    fn python(&self, is_variant: bool) -> Result<Process, String> {
-        let environment =
-            [("PYTHONHASHSEED", if is_variant { "1" } else { "0" }), ("PYTHONUTF8", "1"), ("LC_ALL", "C")];
+    fn python(&self) -> Result<Process, String> {
+        let environment = [("PYTHONHASHSEED", "0"), ("PYTHONUTF8", "1"), ("LC_ALL", "C")];
         #[cfg(target_os = "linux")]
         if !self.python_cannot_serve.load(Ordering::Relaxed) {
             let filter = hex::encode(super::linux::child_filter());
@@ -215,7 +213,7 @@ impl Jail {
 impl Runner for Jail {
     fn converse(&self, script: &Script, answer: &mut dyn FnMut(Message) -> Next) -> Result<(), String> {
         let mut process = match script.program {
-            Program::Python => self.idle_python(script).map_or_else(|| self.python(script.is_variant), Ok)?,
+            Program::Python => self.idle_python(script).map_or_else(|| self.python(), Ok)?,
             _ => self.start(
                 Program::Node,
                 &["--experimental-vm-modules", "--no-warnings", "-e", NODE_SHIM],
@@ -248,11 +246,7 @@ impl Runner for Jail {
             && (verb == "ready" || verb == "ended" && process.is_server)
         {
             process.used_by = (verb == "ready").then_some(script.sandbox);
-            self.servers.lock().unwrap_or_else(PoisonError::into_inner).push((
-                std::thread::current().id(),
-                script.is_variant,
-                process,
-            ));
+            self.servers.lock().unwrap_or_else(PoisonError::into_inner).push((std::thread::current().id(), process));
         }
         Ok(())
     }

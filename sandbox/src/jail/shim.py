@@ -15,7 +15,7 @@ import io
 import json
 import opcode
 import os
-import re  # noqa: F401  Loaded once for all scripts.
+import re
 import stat
 import sys
 import time
@@ -35,7 +35,7 @@ library = os.path.dirname(os.__file__)
 ModuleSpec = type(os.__spec__)
 MACHINE = "something that differs between machines"
 outbox: list[bytes] = []
-folder = "/"
+folder, is_variant = "/", False
 handles: dict[int, Handle] = {}
 # The modules that the script itself asked for.
 imported: set[str] = set()
@@ -509,6 +509,60 @@ def adjusting_import(original: Function) -> Function:
     return call
 
 
+class Backwards:
+    """A set of the variant run. Had its order no effect, that run gives what the first gave."""
+
+    def __iter__(self: Any) -> Iterator[Any]:
+        items = list(super().__iter__())  # type: ignore[misc]
+        # Numbers hash alike in every run.
+        return iter(items if all(isinstance(item, (int, float)) for item in items) else items[::-1])
+
+    def __repr__(self: Any) -> str:
+        return "{" + repr(list(self))[1:-1] + "}" if self else "set()"
+
+    def pop(self: Any) -> Any:
+        self.remove(item := next(iter(self), None))
+        return item
+
+
+BACKWARDS = {kind: type(kind.__name__, (Backwards, kind), {}) for kind in (set, frozenset)}
+VARIANT_NAMES = {
+    **{kind.__name__: backwards for kind, backwards in BACKWARDS.items()},
+    "hash": lambda value: ~hash(value),
+    "__backwards__": lambda value: BACKWARDS[type(value)](value) if type(value) in BACKWARDS else value,
+}
+
+
+def uses_sets(code: CodeType) -> bool:
+    return (
+        opcode.opmap["BUILD_SET"] in code.co_code[::2]
+        or not VARIANT_NAMES.keys().isdisjoint(code.co_names)
+        or any(isinstance(one, frozenset) or isinstance(one, type(code)) and uses_sets(one) for one in code.co_consts)
+    )
+
+
+def compiled(source: bytes, file: str, names: dict[str, Any]) -> CodeType:
+    """The order of a set of texts changes from run to run, so the variant run goes through each set backwards."""
+    code = compile(source, file, "exec", dont_inherit=True)
+    # Unlike `datetime`, `date` cannot be replaced, since `datetime` derives from it.
+    if b"date.fromtimestamp" in source:
+        post("taint", "the time zone")
+    if not uses_sets(code) and not re.search(rb"\.(?:keys|items)\(\) *[&|^-]|[&|^-] *[\w.]+\.keys\(\)", source):
+        return code
+    post("sets")
+    if not is_variant:
+        return code
+    import ast
+
+    class Wrapper(ast.NodeTransformer):
+        def visit(self, node: Any) -> Any:
+            may_make_set = isinstance(self.generic_visit(node), (ast.Set, ast.SetComp, ast.BinOp, ast.Call))
+            return ast.Call(ast.Name("__backwards__", ast.Load()), [node], []) if may_make_set else node
+
+    names.update(VARIANT_NAMES)
+    return compile(ast.fix_missing_locations(Wrapper().visit(ast.parse(source))), file, "exec", dont_inherit=True)
+
+
 class LocalModules:
     """Imports from the virtual filesystem. It comes after the standard library."""
 
@@ -532,7 +586,7 @@ class LocalModules:
 
     def exec_module(self, module: Any) -> None:
         if module.__spec__.has_location:
-            exec(compile(ask("read", module.__file__)[1], module.__file__, "exec"), vars(module))  # noqa: S102
+            exec(compiled(ask("read", module.__file__)[1], module.__file__, vars(module)), vars(module))  # noqa: S102
 
 
 def audit(event: str, _: Any) -> None:
@@ -567,7 +621,8 @@ def is_plain(code: CodeType) -> bool:
 
 def run(settings: dict[str, Any], source: bytes) -> bool:
     """Says whether the process is as good as new."""
-    global folder
+    global folder, is_variant
+    is_variant = settings.get("is_variant", False)
     search_path, is_reusable = sys.path[:], False
     imported.clear()
     remembered.clear()
@@ -583,7 +638,7 @@ def run(settings: dict[str, Any], source: bytes) -> bool:
         main.__package__ = module if file.endswith("/__main__.py") else module.rpartition(".")[0]
     code, error = 0, ""
     try:
-        program = compile(source, file or "<script>", "exec", dont_inherit=True)
+        program = compiled(source, file or "<script>", vars(main))
         is_reusable = is_plain(program)
         exec(program, vars(main))  # noqa: S102
     except SystemExit as stop:

@@ -29,6 +29,10 @@ pub(super) struct Run {
     pub read_gaps: bool,
     /// It listed a folder with several names, in an order that was made up.
     pub listed_several: bool,
+    /// Its code makes a set, whose order changes from run to run.
+    pub uses_sets: bool,
+    /// All the content that it was given.
+    inputs: Vec<Bytes>,
     pub written: BTreeSet<String>,
     /// Those of them that do not depend on the order of a listing: each was made from itself alone.
     pub rewritten: BTreeSet<String>,
@@ -89,7 +93,9 @@ impl Shell<'_> {
             run.refusal = Some("it makes more than 200,000 requests or 256 MiB of output".into());
             return Next::Abandon;
         }
+        self.doubt_addresses(&data, run.inputs.iter().chain([&script.source]));
         match verb.as_str() {
+            "sets" => run.uses_sets = true,
             "print" => run.output.extend_from_slice(&data),
             "warn" => run.errors.get_or_insert_default().extend_from_slice(&data),
             "taint" => self
@@ -115,7 +121,16 @@ impl Shell<'_> {
             run.read_gaps = true;
             self.taint(DoubtKind::Unsure, "a script that wrote it read something that is not wholly on record");
         }
-        text.stand_in()
+        run.inputs.push(text.stand_in());
+        run.inputs[run.inputs.len() - 1].clone()
+    }
+
+    /// Python and perl print an object as its address in memory, which changes from run to run.
+    pub(super) fn doubt_addresses<'t>(&mut self, output: &[u8], mut inputs: impl Iterator<Item = &'t Bytes>) {
+        let address = lazy_regex::bytes_regex!(r"(?-u)0x[0-9a-f]{9,12}[>)]").find(output);
+        if address.is_some_and(|address| !inputs.any(|input| input.contains_str(address.as_bytes()))) {
+            self.taint(DoubtKind::Unsure, "a script that wrote it used an address in memory");
+        }
     }
 
     fn access(&mut self, run: &mut Run, script: &Script, verb: &str, name: &str, data: Bytes) -> Next {

@@ -40,8 +40,12 @@ pub(super) fn transform(shell: &mut Shell, program: Program, arguments: &[String
         }
         shell.taint(DoubtKind::Unsure, "a script that wrote it read a file that is known only in part");
     }
-    match run(shell, program, arguments, text.stand_in())? {
-        (0, output) => Ok(Text::from_stand_in(output).with_new_gaps(|_| crate::Extent::Any)),
+    let input = text.stand_in();
+    match run(shell, program, arguments, input.clone())? {
+        (0, output) => {
+            shell.doubt_addresses(&output, [&input].into_iter());
+            Ok(Text::from_stand_in(output).with_new_gaps(|_| crate::Extent::Any))
+        }
         (code, _) => Err(Stop::Unsupported(format!(
             "here it fails with status {code}, or reaches for files, programs or the clock"
         ))),

@@ -136,27 +136,27 @@ fn start(shell: &mut Shell, mut invocation: Invocation) -> Flow {
         give_up(shell, &invocation, writes, reason, false);
         return Ok(());
     }
-    let settings = serde_json::json!({
-        "folder": folder, "file": invocation.file, "mode": invocation.mode, "arguments": invocation.arguments, "environment": shell.environment(),
-    });
-    let source = Bytes::from(invocation.source.clone());
-    let script = Script {
+    let (environment, sandbox) = (shell.environment(), shell.sandbox.id);
+    let script = |is_variant: bool| Script {
         program: invocation.program,
-        sandbox: shell.sandbox.id,
-        source,
-        folder,
+        sandbox,
+        source: Bytes::from(invocation.source.clone()),
+        folder: folder.clone(),
         arguments: invocation.arguments.clone(),
-        settings: settings.to_string(),
-        is_variant: false,
+        settings: serde_json::json!({
+            "folder": folder, "file": invocation.file, "mode": invocation.mode, "arguments": invocation.arguments,
+            "environment": environment, "is_variant": is_variant,
+        })
+        .to_string(),
+        is_variant,
     };
     let (savepoint, taint) = (shell.sandbox.vfs.savepoint(), shell.frame.taint.clone());
-    let mut run = shell.converse(&script, &stdin);
-    let may_use_sets = targets::may_use_sets(&invocation.source);
+    let mut run = shell.converse(&script(false), &stdin);
     run.listed_several &= !targets::sorts_all_listings(&invocation.source);
-    if run.listed_several && !may_use_sets && run.written == run.rewritten && !shell.state.streams[1].is_wanted() {
+    if run.listed_several && !run.uses_sets && run.written == run.rewritten && !shell.state.streams[1].is_wanted() {
         // Each file was made from itself alone, so only what it printed can depend on the order.
         shell.taint(DoubtKind::Unordered, "the order of a folder is not on record");
-    } else if run.refusal.is_none() && script.program == Program::Python && (run.listed_several || may_use_sets) {
+    } else if run.refusal.is_none() && invocation.program == Program::Python && (run.listed_several || run.uses_sets) {
         let contents = |shell: &Shell, run: &Run| {
             run.written
                 .iter()
@@ -166,7 +166,7 @@ fn start(shell: &mut Shell, mut invocation: Invocation) -> Flow {
         let rerun = |shell: &mut Shell, is_variant| {
             shell.sandbox.vfs.restore(&savepoint);
             shell.frame.taint = taint.clone();
-            shell.converse(&Script { is_variant, ..script.clone() }, &stdin)
+            shell.converse(&script(is_variant), &stdin)
         };
         let variant = rerun(shell, true);
         let variant_contents = contents(shell, &run);

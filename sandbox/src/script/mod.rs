@@ -65,7 +65,7 @@ pub struct Script {
     pub arguments: Vec<String>,
     /// Its name, arguments and environment, as JSON for the shim.
     pub settings: String,
-    /// Run it with another hash seed and folders listed backwards, to see whether its result depends on those.
+    /// Run it with sets and folders in reverse order, to see whether its result depends on those.
     pub is_variant: bool,
 }
 

@@ -60,14 +60,6 @@ pub(super) fn sorts_all_listings(source: &str) -> bool {
         && found.all(|found| found.get(1).is_some() && found.get(2).is_none())
 }
 
-/// Whether a script may go through a set, whose order changes from run to run.
-pub(super) fn may_use_sets(source: &str) -> bool {
-    let sets = bytes_regex!(
-        r#"(?-u)(?:^|[^.\w])(?:set|frozenset|hash)\(|\{[\w .()\[\]]+ for |(?:=|in) \{["'][\w ./-]*["'], |\.keys\(\) *[&|^-]"#
-    );
-    sets.is_match(source.as_bytes())
-}
-
 /// The local modules that a script may import, as paths from its own folder.
 pub(super) fn imports(source: &str) -> Vec<String> {
     let statements = bytes_regex!(
