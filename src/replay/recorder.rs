@@ -4,7 +4,7 @@ use respool_sandbox::{Change, Doubt, DoubtKind, Event, File, Loss, Node, Phase, 
 
 use super::history::Content;
 use super::packed::{Packed, WORTH_PACKING_BYTES};
-use super::{Cause, Destroyed, FileHistory, History, Note, NoteKind, Tool, Version};
+use super::{Cause, Destroyed, FileHistory, History, Note, NoteKind, StepInfo, Tool, Version};
 
 /// A file first seen within this many steps of a generator is taken for its work.
 const STEPS_AFTER_GENERATOR: usize = 4;
@@ -44,6 +44,15 @@ impl FileHistory {
         }
         self.versions.push(version);
     }
+}
+
+/// The step of a program that has run just now, after a version was last seen, with no turn of the user's since.
+fn program_since(notes: &[Note], steps: &[StepInfo], version: &Version) -> Option<usize> {
+    let seen = version.verified_at.unwrap_or(version.step).max(version.step);
+    let recent =
+        notes.iter().rev().take_while(|note| note.step > seen && note.step + STEPS_AFTER_GENERATOR >= steps.len());
+    let program = recent.into_iter().find(|note| note.kind == NoteKind::Skipped)?;
+    steps[seen..].iter().all(|step| step.tool != Tool::Prompt).then_some(program.step)
 }
 
 impl History {
@@ -193,6 +202,13 @@ impl History {
                 || text.pieces() != held.pieces() && text.known_len() <= held.known_len());
         if is_disturbed && (is_shell || text.taint.is_doubtful() && !held.taint.is_doubtful()) {
             return file.push(Version { cause: Cause::Doubted, ..new });
+        }
+        if is_contradicted
+            && !was_open
+            && !is_shell
+            && let Some(step) = program_since(&self.notes, &self.steps, last)
+        {
+            return file.push(Version { cause: Cause::Inferred, step, ..new });
         }
         if is_contradicted && !was_open {
             // A printout that came after other programs in the same call cannot tell whose change it shows.

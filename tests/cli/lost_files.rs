@@ -345,3 +345,60 @@ fn a_file_that_is_first_seen_after_an_edit_by_pattern_comes_back() {
     assert_eq!(recovered.names(), ["a.js"]);
     recovered.assert_file("a.js", "checkpoint-verified", "new\n");
 }
+
+#[test]
+fn what_find_printed_shows_which_files_were_there() {
+    for (search, status) in [
+        ("find . -type f | sort", "replayed-unverified"),
+        ("find . -type f -not -path './.git/*' | head -5", "replayed-unverified"),
+        ("find . -type f | head -2", "partial"),
+        ("find . -type f -name '*.py'", "partial"),
+        ("find . -maxdepth 2 -type f", "partial"),
+    ] {
+        let mut session = Session::new("a", KILN);
+        session.bash(search, "./a.py\n./src/b.py");
+        session.bash("echo x >> src/new.txt; echo x >> src/b.py", "");
+        let (_home, recovered) = session.recover(&[]);
+        assert_eq!(recovered.named("new.txt")["status"], status, "{search}");
+        assert_eq!(recovered.named("b.py")["status"], "partial", "{search}");
+    }
+}
+
+#[test]
+fn headers_name_the_files_that_a_pattern_matched() {
+    let mut session = Session::new("a", KILN);
+    session.bash("head -20 *.txt", "==> a b.txt <==\none\n\n==> c.txt <==\ntwo");
+    session.bash("sed -i s/o/0/ *.txt", "");
+    let (_home, recovered) = session.recover(&[]);
+    recovered.assert_file("a b.txt", "replayed-unverified", "0ne\n");
+    recovered.assert_file("c.txt", "replayed-unverified", "tw0\n");
+}
+
+#[test]
+fn a_copied_folder_holds_no_file_that_was_moved_away() {
+    let mut session = Session::new("a", KILN);
+    session.write("a/x.txt", "x\n");
+    session.write("a/y.md", "y\n");
+    session.bash("mv a/x.txt a/x.md; ./tool", "");
+    session.bash("cp -r a b && rm b/x*", "");
+    let (_home, recovered) = session.recover(&[]);
+    assert_eq!(recovered.entry(&format!("{KILN}/b/y.md")).unwrap()["status"], "replayed-unverified");
+}
+
+#[test]
+fn a_compiler_that_printed_no_error_has_succeeded() {
+    for (output, status) in [("3 a.c", "replayed-unverified"), ("a.c:1: error: x\n3 a.c", "partial")] {
+        let mut session = Session::new("a", KILN);
+        session.bash("gcc -fsyntax-only a.c && echo ok > stamp; wc -l *.c", output);
+        assert_eq!(session.recover(&[]).1.named("stamp")["status"], status);
+    }
+}
+
+#[test]
+fn a_file_that_changes_across_a_program_is_the_sessions_work() {
+    let mut session = Session::new("a", KILN);
+    session.read("regs.h", "old\n");
+    session.bash("vendor/regmap", "done");
+    session.read("regs.h", "new\n");
+    session.recover(&[]).1.assert_file("regs.h", "checkpoint-verified", "new\n");
+}

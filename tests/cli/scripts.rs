@@ -444,3 +444,14 @@ fn the_order_of_a_set_counts_however_small_the_set_is() {
         assert_eq!(recovered.named(&format!("f{number}"))["status"], status, "{expression}");
     }
 }
+
+#[test]
+#[ignore = "needs Landlock"]
+fn a_helper_module_is_found_on_any_search_path() {
+    let mut session = Session::new("a", KILN);
+    session.write("/tmp/tools/ed.py", "def put(name):\n    open(name, 'w').write('new')\n");
+    session.bash("PYTHONPATH=/tmp/tools python3 -c 'from ed import put; put(\"a\")'", "");
+    session.bash(&python("import sys; sys.path.append('/tmp/' + 'tools'); import os, ed; ed.put('b')"), "");
+    let (_home, recovered) = session.recover(&[]);
+    ["a", "b"].into_iter().for_each(|name| recovered.assert_file(name, "replayed-unverified", "new"));
+}

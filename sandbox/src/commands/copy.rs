@@ -150,6 +150,8 @@ fn copy_tree(shell: &mut Shell, options: &Options, from: &str, to: &str) -> Flow
         match node {
             Node::Folder(listing) if vfs.exists(&to) == Some(false) => vfs.place(&to, Node::Folder(listing)),
             Node::Folder(Listing::Complete | Listing::Presumed(_)) => vfs.make_folder(&to),
+            // It was absent, and may have been made since.
+            Node::Unknown if !rest.is_empty() && !vfs.is_listed(&from) => vfs.stir(&to),
             Node::Folder(_) | Node::Unknown => {
                 vfs.know_folder(&to, Listing::Open);
                 vfs.stir(&to);

@@ -10,8 +10,9 @@ use crate::event::Loss;
 use crate::path;
 use crate::record::Exit;
 use crate::regex::{self, Regex};
-use crate::shell::{Flow, Pattern, Shell, Stop, unsupported};
+use crate::shell::{Chunk, Flow, Found, Pattern, Shape, Shell, Stop, View, unsupported};
 use crate::text::{Text, UNLISTED};
+use crate::vfs::Listing;
 use crate::vfs::Node;
 use respool_grammar::regex::Syntax;
 
@@ -257,6 +258,26 @@ impl Search {
     }
 }
 
+/// What a plain search for files printed shows that they exist, and perhaps that no others do.
+fn print_as_evidence(shell: &mut Shell, starts: &[String], tests: &[String]) -> Flow {
+    let tests = tests.join(" ");
+    let [start] = starts else { return Err(Stop::Unknown) };
+    let folder = shell.own_path(start).filter(|_| shell.complaints().by("find").next().is_none());
+    let folder = folder.filter(|_| tests.contains("-type f") && !tests.contains(" -o") && !tests.contains("! -type"));
+    let folder = folder.filter(|folder| shell.sandbox.vfs.file(folder).is_none()).ok_or(Stop::Unknown)?;
+    let listing = match lazy_regex::regex_replace_all!(r" ?(?:-not|!) -path [.*]/\.\S+ ?", &tests, "") {
+        _ if !shell.errors_are_recorded() => Listing::Open,
+        rest if rest != "-type f" => Listing::Open,
+        rest if rest == tests => Listing::Complete,
+        _ => Listing::Visible,
+    };
+    let is_pristine = shell.is_pristine_within(&folder);
+    let view = View::Found(Found { start: start.clone(), folder, listing, most: usize::MAX, is_pristine });
+    let shape = (start == ".").then_some(Shape::Each(lazy_regex::bytes_regex!(r"^\./\S")));
+    shell.frame.exit = Exit::Unknown;
+    shell.emit_chunk(Chunk { shape, ..Chunk::viewing(Text::unknown(), Some(view)) })
+}
+
 pub(super) fn find(shell: &mut Shell, arguments: &[String]) -> Flow {
     let count = arguments.iter().take_while(|word| !word.starts_with(['-', '(', '!'])).count();
     let (starts, rest) = arguments.split_at(count);
@@ -266,7 +287,7 @@ pub(super) fn find(shell: &mut Shell, arguments: &[String]) -> Flow {
     let mut search = Search::default();
     let mut expression = search.alternatives(&mut rest.iter().peekable())?;
     if !search.has_action && shell.is_output_spared() {
-        return Err(Stop::Unknown);
+        return print_as_evidence(shell, starts, rest);
     }
     if !search.has_action {
         expression = Expression::All(vec![expression, Expression::Print(r"%p\n".into())]);

@@ -5,7 +5,7 @@ use bytes::Bytes;
 
 use super::{Options, lines};
 use crate::doubt::DoubtKind;
-use crate::shell::{Chunk, Flow, Form, Input, Shell, Span, Stop, Stream, View, check_output_size, unsupported};
+use crate::shell::{Chunk, Flow, Form, Found, Input, Shell, Span, Stop, Stream, View, check_output_size, unsupported};
 use crate::text::{Text, after_lines, count_newlines};
 
 /// Some lines of a chunk, still as a view of the file that they came from.
@@ -23,6 +23,12 @@ pub(super) fn take_lines(chunk: Chunk, span: Span) -> Chunk {
         Some(View::Lines(lines)) => {
             lines.span.narrowed(span).map(|span| View::Lines(crate::shell::Lines { span, ..lines }))
         }
+        Some(View::Found(found)) => match span {
+            Span::From { skipped: 0, count: Some(count) } => {
+                Some(View::Found(Found { most: found.most.min(count), ..found }))
+            }
+            _ => None,
+        },
         _ => None,
     };
     Chunk {

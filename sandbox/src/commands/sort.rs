@@ -8,7 +8,7 @@ use lazy_regex::bytes_regex;
 
 use super::{Options, unlines};
 use crate::doubt::DoubtKind;
-use crate::shell::{Chunk, Flow, Shell, Stop, depends_on_locale, unsupported};
+use crate::shell::{Chunk, Flow, Shell, Stop, View, depends_on_locale, unsupported};
 use crate::text::Text;
 
 const MODIFIERS: [&str; 7] = ["n", "r", "f", "b", "g", "h", "V"];
@@ -148,6 +148,13 @@ pub(super) fn sort(shell: &mut Shell, arguments: &[String]) -> Flow {
     };
     if keys.is_empty() {
         keys.push(Key { start: (1, 0), end: None, modifiers: inherited });
+    }
+    if arguments.is_empty() && !shell.state.streams[1].is_wanted() {
+        let chunk = shell.drain(0);
+        if matches!(chunk.view, Some(View::Found(_))) {
+            return shell.emit_chunk(chunk);
+        }
+        shell.unread(0, chunk.text);
     }
     let result = shell.input_lines(&options.operands).map(|lines| sorted(shell, lines, &keys, &options));
     write_result(shell, options.value("o"), result)

@@ -629,7 +629,8 @@ def run(settings: dict[str, Any], source: bytes) -> bool:
     folder, file, module = settings["folder"], settings["file"], settings["mode"]
     vars(os).update(environ=Environment(settings["environment"]))
     sys.argv = settings["arguments"]
-    sys.path.insert(0, os.path.dirname(file) if file and not module else "")
+    extra = settings["environment"].get("PYTHONPATH", "").split(":")
+    sys.path[:0] = [os.path.dirname(file) if file and not module else "", *filter(None, extra)]
     sys.stdin = io.TextIOWrapper(io.BufferedReader(Standard("stdin")), newline="\n")
     sys.stdout, sys.stderr = output = [io.TextIOWrapper(io.BufferedWriter(Standard(v))) for v in ("print", "warn")]
     main = sys.modules["__main__"] = type(sys)("__main__")

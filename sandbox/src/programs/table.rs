@@ -38,6 +38,8 @@ const READERS: &str = "echo printf print test [ cat bat less more head tail tac 
     getconf locale tty groups w who dmesg vmstat iostat mdls mdfind system_profiler";
 const BUILDERS: &str = "cc gcc g++ clang clang++ rustc javac java swiftc cmake ninja xcodebuild vite webpack esbuild rollup next \
     hugo mkdocs venv curl wget ffmpeg convert magick pandoc dot zip go";
+/// These never fail without printing an error.
+pub(super) const COMPILERS: &str = "cc gcc g++ clang clang++ rustc javac swiftc";
 const LAUNCHERS: [&str; 19] = [
     "npx",
     "bunx",

@@ -5,6 +5,7 @@
 
 mod changes;
 mod inquiry;
+mod listings;
 mod output;
 mod shapes;
 mod sightings;

@@ -9,7 +9,7 @@ use super::shapes::{Share, divide};
 use crate::doubt::DoubtKind;
 use crate::fit::fit;
 use crate::record::{Exit, Recorded};
-use crate::shell::{Chunk, Trace, View};
+use crate::shell::{Chunk, Found, Trace, View};
 use crate::text::{Extent, Piece};
 
 /// With more chunks than this, the output is checked as a whole, and single printouts are not picked out of it.
@@ -65,7 +65,7 @@ pub(super) fn foretells_files(trace: &Trace) -> bool {
 pub(super) fn outline(trace: &Trace) -> Vec<Option<String>> {
     let name = |chunk: &Chunk| match &chunk.view {
         Some(View::Lines(lines) | View::Checksum { file: lines, .. }) => Some(lines.path.clone()),
-        Some(View::Listing { folder, .. }) => Some(folder.clone()),
+        Some(View::Listing { folder, .. } | View::Found(Found { folder, .. })) => Some(folder.clone()),
         _ => None,
     };
     let mut names: Vec<_> = trace.output.iter().map(name).collect();

@@ -1,8 +1,11 @@
 //! What a command's recorded output shows of files and folders.
 
+use std::collections::BTreeSet;
+
 use bstr::ByteSlice;
 use bytes::Bytes;
 
+use super::listings::{Listed, entries, take_files, take_listing};
 use super::output::{Output, Placement};
 use crate::commands::patch;
 use crate::doubt::DoubtKind;
@@ -14,10 +17,9 @@ use crate::{Sandbox, path};
 
 /// A window that falls short by no more than this may only have lost blank lines, and not have met the file's end.
 const BLANK_LINES: usize = 3;
+/// A longer list is of a whole tree of somebody else's files, and not worth its memory.
+const MAX_FOUND_FILES: usize = 500;
 const MAX_BLAMED_FILES: usize = 4;
-
-/// A name in a folder, with whether it is a folder and its size, where those were shown.
-type Listed = (String, Option<bool>, Option<usize>);
 
 pub(super) enum Sighting {
     /// Printouts of a file, whose content at the time was thought to be this.
@@ -28,6 +30,8 @@ pub(super) enum Sighting {
     Divergence,
     /// The names in a folder.
     Names { folder: String, hidden: bool, entries: Vec<Listed> },
+    /// Files in a folder, at any depth, and how much of each folder they are.
+    Files { folder: String, listing: Listing, files: Vec<String> },
     /// All but these files and folders are as committed. Each comes with its two letters.
     GitStatus { root: String, dirty: Vec<(String, [u8; 2])> },
     /// Lines of several files, each with the start of git's id for all of it.
@@ -105,6 +109,15 @@ pub(super) fn collect(vfs: &Vfs, output: &Output, trace: &Trace, is_sure: bool) 
             Some(View::Listing { folder, hidden, long, is_pristine }) => placed()
                 .and_then(|placement| entries(&placement.bytes, folder, *long))
                 .map(|entries| (*is_pristine, Sighting::Names { folder: folder.clone(), hidden: *hidden, entries })),
+            Some(View::Found(found)) => placed().and_then(|placement| {
+                let start = format!("{}/", found.start.trim_end_matches('/'));
+                let path = |line: &str| Some(path::child(&found.folder, line.strip_prefix(&start)?));
+                let files: Vec<String> = placement.bytes.to_str().ok()?.lines().map(path).collect::<Option<_>>()?;
+                let listing = if files.len() < found.most { found.listing.clone() } else { Listing::Open };
+                (1..=MAX_FOUND_FILES)
+                    .contains(&files.len())
+                    .then(|| (found.is_pristine, Sighting::Files { folder: found.folder.clone(), listing, files }))
+            }),
             Some(View::GitStatus { root, folder, changes }) => {
                 placed().filter(|_| *changes == 0 || *changes == trace.changes).and_then(|placement| {
                     let path = |line: &str| {
@@ -144,7 +157,7 @@ pub(super) fn collect(vfs: &Vfs, output: &Output, trace: &Trace, is_sure: bool) 
                     .sources
                     .iter()
                     .filter(|(_, unchanged)| chunk.text.taint.iter().any(|doubt| doubt == unchanged));
-                let paths: std::collections::BTreeSet<&String> = sources.map(|(path, _)| path).collect();
+                let paths: BTreeSet<&String> = sources.map(|(path, _)| path).collect();
                 // With many inputs, a difference more likely lies in the tool or in an unlisted file than in any one of them.
                 later.extend(
                     paths
@@ -306,35 +319,6 @@ fn printouts(view: &Lines, placement: &Placement, vfs: &Vfs) -> Vec<Printout> {
     }]
 }
 
-/// Reads what `ls` printed for one folder. `None` if it is anything else.
-fn entries(bytes: &[u8], folder: &str, long: bool) -> Option<Vec<Listed>> {
-    let mut lines = bytes.to_str().ok()?.lines();
-    if long && !lines.next()?.starts_with("total ") {
-        return None;
-    }
-    let entry = |line: &str| {
-        if !long {
-            let is_name = !line.is_empty()
-                && !line.contains(['/', '\t', '\x1b'])
-                && !line.contains("  ")
-                && line != path::name(folder);
-            return is_name.then(|| (line.to_owned(), None, None));
-        }
-        let fields: Vec<&str> = line.split_ascii_whitespace().collect();
-        let [mode, _, _, _, size, _, _, _, name, more @ ..] = &fields[..] else { return None };
-        let name = std::iter::once(name)
-            .chain(more.iter().take_while(|word| **word != "->"))
-            .copied()
-            .collect::<Vec<_>>()
-            .join(" ");
-        let is_folder = (!mode.starts_with('l')).then_some(mode.starts_with('d'));
-        Some((name, is_folder, size.parse().ok().filter(|_| mode.starts_with('-'))))
-    };
-    let mut entries: Vec<_> = lines.map(entry).collect::<Option<_>>()?;
-    entries.retain(|(name, ..)| name != "." && name != "..");
-    Some(entries)
-}
-
 impl Sighting {
     /// Fills the gaps of a file that was printed and then changed, so that the change can be replayed on it.
     pub fn fills_gaps_of_edited_file(&self, vfs: &Vfs) -> bool {
@@ -379,6 +363,7 @@ impl Sighting {
                 }
             }
             Sighting::Names { folder, hidden, entries } => take_listing(vfs, folder, *hidden, entries),
+            Sighting::Files { folder, listing, files } => take_files(vfs, folder, listing, files),
         }
     }
 }
@@ -391,37 +376,7 @@ fn confirm_by_id(vfs: &mut Vfs, path: &str, id: &str) -> bool {
     true
 }
 
-fn mismatch(vfs: &mut Vfs, path: &str) {
+pub(super) fn mismatch(vfs: &mut Vfs, path: &str) {
     vfs.contradict(path);
     vfs.cast_doubt(path, &vfs.doubt(DoubtKind::Unsure, "what a command printed about it differs from the replay"));
-}
-
-fn take_listing(vfs: &mut Vfs, folder: &str, hidden: bool, entries: &[Listed]) {
-    let shown = |name: &str| entries.iter().find(|(shown, ..)| shown == name);
-    let known = vfs.names(folder, hidden).names;
-    // What the command itself wrote may have come before the listing or after it.
-    let is_settled = |vfs: &Vfs, path: &str| !vfs.has_written_within(path);
-    for gone in
-        known.iter().filter(|name| shown(name).is_none() && name.is_ascii()).map(|name| path::child(folder, name))
-    {
-        if is_settled(vfs, &gone) {
-            vfs.know_absent(&gone);
-        }
-    }
-    let mut present = Vec::new();
-    for (name, is_folder, size) in entries {
-        let inner = path::child(folder, name);
-        if is_settled(vfs, &inner) {
-            let held = vfs
-                .file(&inner)
-                .map(|file| &file.text)
-                .filter(|text| !text.taint.has(DoubtKind::Remark))
-                .and_then(Text::sure_bytes);
-            if held.zip(*size).is_some_and(|(bytes, size)| bytes.len() != size) {
-                mismatch(vfs, &inner);
-            }
-            present.push((inner, *is_folder));
-        }
-    }
-    vfs.know_names(folder, if hidden { Listing::Complete } else { Listing::Visible }, &present);
 }

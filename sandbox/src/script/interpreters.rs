@@ -91,12 +91,17 @@ pub(crate) fn node(shell: &mut Shell, arguments: &[String]) -> Flow {
 fn may_write(shell: &Shell, invocation: &Invocation) -> bool {
     let home = invocation.file.as_deref().and_then(path::parent).unwrap_or(&shell.state.folder);
     let (mut pending, mut seen) = (vec![(home.to_owned(), invocation.source.clone())], Vec::new());
+    // Where the search path is changed, a module may be any file of its name.
+    let looks_elsewhere = invocation.source.contains("sys.path") || shell.command.source.contains("PYTHONPATH");
+    let anywhere = if looks_elsewhere { shell.sandbox.vfs.files_within("/") } else { Vec::new() };
     while let Some((folder, source)) = pending.pop() {
         if targets::may_write(&source) {
             return true;
         }
         for name in targets::imports(&source) {
-            for file in [path::canonical(&folder, &name), path::canonical(&shell.state.folder, &name)] {
+            let mut files = vec![path::canonical(&folder, &name), path::canonical(&shell.state.folder, &name)];
+            files.extend(anywhere.iter().filter(|file| file.ends_with(name.trim_start_matches('.'))).cloned());
+            for file in files {
                 if let Some(module) = shell.sandbox.vfs.file(&file).filter(|_| !seen.contains(&file)) {
                     pending.push((path::parent(&file).unwrap_or("/").into(), module.text.to_value()));
                     seen.push(file);

@@ -63,18 +63,18 @@ pub(super) fn sorts_all_listings(source: &str) -> bool {
 /// The local modules that a script may import, as paths from its own folder.
 pub(super) fn imports(source: &str) -> Vec<String> {
     let statements = bytes_regex!(
-        r#"(?m-u)^\s*(?:from ([\w.]+) import \(?(\w+)|import ([\w.]+))|(?:require\(|from )["'](\.[\w./-]+)["']"#
+        r#"(?m-u)(?:^|;)\s*(?:from ([\w.]+) import \(?(\w+)|import ([\w.]+(?:, ?[\w.]+)*))|(?:require\(|from )["'](\.[\w./-]+)["']"#
     );
     let mut names = Vec::new();
     for found in statements.captures_iter(source.as_bytes()) {
         let name = first_group(&found);
-        let module = name.trim_start_matches('.').replace('.', "/");
-        match found.get(2).map(|member| member.as_bytes().to_str_lossy()) {
-            _ if found.get(4).is_some() => names.extend([name.to_owned(), format!("{name}.js")]),
-            member => names.extend(
-                [".py".into(), "/__init__.py".into(), format!("/{}.py", member.unwrap_or_default())]
-                    .map(|end| format!("./{module}{end}")),
-            ),
+        if found.get(4).is_some() {
+            names.extend([name.to_owned(), format!("{name}.js")]);
+            continue;
+        }
+        let member = found.get(2).map(|member| member.as_bytes().to_str_lossy()).unwrap_or_default();
+        for module in name.split(',').map(|module| module.trim_start_matches([' ', '.']).replace('.', "/")) {
+            names.extend([".py", "/__init__.py", &format!("/{member}.py")].map(|end| format!("./{module}{end}")));
         }
     }
     names

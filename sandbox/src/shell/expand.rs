@@ -216,8 +216,10 @@ impl Shell<'_> {
     pub(super) fn segments(&mut self, parts: &[Part], quoted: bool, segments: &mut Vec<Segment>) -> Flow {
         let result = |text| if quoted { Segment::Quoted(text) } else { Segment::Loose(text) };
         // How much of the next part zsh has read as a subscript or as modifiers.
-        let mut consumed = 0;
-        for (index, part) in parts.iter().enumerate() {
+        let (mut consumed, mut next) = (0, 0);
+        while let Some(part) = parts.get(next) {
+            let index = next;
+            next += 1;
             let skip = std::mem::take(&mut consumed);
             match part {
                 Part::Bare(text) if index == 0 && text.starts_with('~') => self.tilde(text, parts.len() == 1, segments),
@@ -235,12 +237,20 @@ impl Shell<'_> {
                 Part::Double(word) if word.parts.is_empty() => segments.push(Segment::Quoted(String::new())),
                 Part::Double(word) => self.segments(&word.parts, true, segments)?,
                 Part::Parameter(parameter) => {
-                    let following = match parts.get(index + 1) {
+                    let text_at = |at: usize| match parts.get(at) {
                         Some(Part::Bare(text)) => text,
                         Some(Part::Quoted(text)) if quoted => text,
                         _ => "",
                     };
-                    consumed = self.parameter(parameter, following, quoted, segments)?;
+                    // In zsh's `$name[$key]`, the subscript runs on through later parts.
+                    let opens = self.is_zsh() && !parameter.braced && text_at(next).starts_with('[');
+                    let last = (next..parts.len()).take_while(|_| opens).find(|at| text_at(*at).contains(']'));
+                    let inside = parts.get(next..last.unwrap_or(next)).filter(|inside| !inside.is_empty());
+                    let start = inside.map(|inside| self.string(&Word { parts: inside.into() })).transpose()?;
+                    let start = start.unwrap_or_default();
+                    next = last.unwrap_or(next);
+                    let taken = self.parameter(parameter, &[&start, text_at(next)].concat(), quoted, segments)?;
+                    consumed = taken.checked_sub(start.len()).ok_or(Stop::Unknown)?;
                 }
                 Part::Command(list) => {
                     let text = match read_shorthand(list) {

@@ -162,12 +162,17 @@ impl Shell<'_> {
                 (first, part) => first.is_none() && part.is_none(),
             }
         }
-        let headings = lazy_regex::bytes_regex!(r"(?m-u)^(?:[=#*>-]{2,}) ?([\w./@][\w./@+-]*?)(?: ?[=#*<-]{2,}|:)?$")
-            .captures_iter(&recorded.output);
-        let names = headings.filter_map(|found| String::from_utf8(found[1].to_vec()).ok());
-        let mut names: Vec<String> = names
-            .filter(|name| components.len() < 12 && fits(components, &name.split('/').collect::<Vec<_>>()))
+        // A heading that went unnoticed would pass for a line of the file before it, so any name will do.
+        let heading = lazy_regex::bytes_regex!(r"(?m)^([=#*>-]{2,} ?)([^\s=#*>-].*?)( ?[=#*<-]{2,}|:|)$");
+        let headings = heading.captures_iter(&recorded.output).filter_map(|found| {
+            let [before, name, after] = found.extract().1;
+            Some(((before, after), String::from_utf8(name.into()).ok()?))
+        });
+        let headings: Vec<_> = headings
+            .filter(|(_, name)| components.len() < 12 && fits(components, &name.split('/').collect::<Vec<_>>()))
             .collect();
+        let like_the_first = headings.iter().filter(|(style, _)| *style == headings[0].0);
+        let mut names: Vec<String> = like_the_first.map(|(_, name)| name.clone()).collect();
         names.sort();
         names.dedup();
         Some(names).filter(|names| !names.is_empty() && known.iter().all(|name| names.contains(name)))

@@ -22,7 +22,7 @@ use respool_grammar::shell as syntax;
 
 pub(crate) use files::Input;
 pub(crate) use glob::{Pattern, depends_on_locale};
-pub(crate) use stream::{Chunk, Form, Lines, Shape, Span, Stream, View, check_output_size};
+pub(crate) use stream::{Chunk, Form, Found, Lines, Shape, Span, Stream, View, check_output_size};
 pub(crate) use variables::{Value, Variable};
 
 use crate::Sandbox;

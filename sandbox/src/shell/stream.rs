@@ -10,7 +10,7 @@ use super::{Flow, MADE_UP_NAME, Shell, Stop};
 use crate::doubt::DoubtKind;
 use crate::record::Exit;
 use crate::text::Text;
-use crate::vfs::MAX_FILE_BYTES;
+use crate::vfs::{Listing, MAX_FILE_BYTES};
 
 /// Whatever multiplies its input asks this before it has taken the memory.
 pub(crate) fn check_output_size(bytes: usize) -> Flow {
@@ -124,11 +124,25 @@ pub(crate) enum View {
         long: bool,
         is_pristine: bool,
     },
+    Found(Found),
     /// The digest of a file whose bytes are thought to be these.
     Checksum {
         file: Lines,
         digest: String,
     },
+}
+
+/// The files that `find` printed.
+#[derive(Clone, Debug)]
+pub(crate) struct Found {
+    /// The folder as it was given, and where that is.
+    pub start: String,
+    pub folder: String,
+    /// How much of each folder they are, if none was cut off.
+    pub listing: Listing,
+    /// With this many lines, more may have been cut off.
+    pub most: usize,
+    pub is_pristine: bool,
 }
 
 /// Lines of a file.
