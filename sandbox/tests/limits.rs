@@ -62,6 +62,7 @@ fn memory_and_copies_count_as_steps() {
     // Each would end within the limit if only its commands were counted.
     let commands = [
         r#"for i in {1..300}; do list[i]="$x"; done"#,
+        "for i in {1..4000}; do cp big copy$i; done",
         r#"for i in {1..300}; do list+=("$x"); done"#,
         r#"for i in {1..300}; do eval "v$i="'"$x"'; done"#,
     ];

@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 
+use super::stream::BYTES_OF_A_STEP;
 use super::{Chunk, Flow, Form, Lines, Pattern, Shell, Span, Stop, View};
 use crate::doubt::{Doubt, DoubtKind};
 use crate::event::Event;
@@ -202,6 +203,8 @@ impl Shell<'_> {
     /// Replaces a file with what the current command made.
     pub fn write_file(&mut self, path: &str, text: Text) {
         let text = self.as_written(text);
+        // The next command stops if this has passed the limit.
+        let _ = self.spend(text.known_len() / BYTES_OF_A_STEP);
         self.sandbox.vfs.write(path, text);
     }
 

@@ -12,6 +12,9 @@ use crate::record::Exit;
 use crate::text::Text;
 use crate::vfs::{Listing, MAX_FILE_BYTES};
 
+/// So many bytes of output count as one command, which bounds the memory of a call.
+pub(super) const BYTES_OF_A_STEP: usize = 16 << 10;
+
 /// Whatever multiplies its input asks this before it has taken the memory.
 pub(crate) fn check_output_size(bytes: usize) -> Flow {
     if bytes > MAX_FILE_BYTES { Err(Stop::Limit("it makes more than 256 MiB of output")) } else { Ok(()) }
@@ -338,7 +341,7 @@ impl Shell<'_> {
             size.set(size.get() + length);
             check_output_size(size.get())
         };
-        self.spend(length >> 14)?;
+        self.spend(length / BYTES_OF_A_STEP)?;
         match stream {
             Stream::Null => {}
             Stream::Closed | Stream::Source(_) => self.frame.exit = Exit::Code(1),

@@ -74,7 +74,7 @@ fn zsh_cases() {
 }
 
 #[test]
-#[ignore = "needs rg, envsubst, dos2unix and sponge"]
+#[ignore = "needs rg, envsubst, dos2unix, sponge, bc, xxd, column and rsync"]
 fn tool_cases() {
     check_all("bash", true);
 }
