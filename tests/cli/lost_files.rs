@@ -402,3 +402,15 @@ fn a_file_that_changes_across_a_program_is_the_sessions_work() {
     session.read("regs.h", "new\n");
     session.recover(&[]).1.assert_file("regs.h", "checkpoint-verified", "new\n");
 }
+
+#[test]
+fn the_recorded_changes_tell_a_new_name_from_a_folder() {
+    for (created, names) in [("tool", ["run.sh", "tool"]), ("tool/run.sh", ["run.sh", "run.sh"])] {
+        let mut session = Session::new("a", KILN);
+        session.write("run.sh", "x\n");
+        session.bash_creating("cp run.sh tool", created);
+        let (_home, recovered) = session.recover(&[]);
+        assert_eq!(recovered.names(), names);
+        assert_eq!(recovered.entry(&format!("{KILN}/{created}")).unwrap()["status"], "replayed-unverified");
+    }
+}

@@ -147,6 +147,13 @@ impl Session {
         self.step("Bash", json!({"command": command}), output, details)
     }
 
+    /// A silent command of which the client has noted the files that it created.
+    pub fn bash_creating(&mut self, command: &str, name: &str) -> String {
+        let paths = [self.path(name)];
+        let diff = json!({"files": [], "moreFiles": 0, "changedFiles": paths, "createdFiles": paths});
+        self.step("Bash", json!({"command": command}), "", json!({"stdout": "", "stderr": "", "bashEditDiff": diff}))
+    }
+
     pub fn bytes(&self) -> Vec<u8> {
         [self.lines.join(&b'\n'), vec![b'\n']].concat()
     }

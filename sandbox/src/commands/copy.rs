@@ -10,9 +10,17 @@ use crate::shell::{Flow, Pattern, Shell, Stop, unsupported};
 use crate::text::{Text, UNLISTED};
 use crate::vfs::{Listing, Node};
 
-/// Whether a destination that the record says nothing of is a folder, going by how people name things.
+/// Whether a destination that has not been seen is a folder, going by the changes that were recorded, or else
+/// by how people name things.
 fn seems_a_folder(shell: &mut Shell, source: &str, destination: &str) -> bool {
     let (from, to) = (path::name(source), path::name(destination));
+    let recorded = shell.command.recorded.changes.iter().flatten().map(|change| path::canonical("/", &change.path));
+    let target = shell.path(destination).unwrap_or_default();
+    if let Some(changed) =
+        recorded.into_iter().find(|changed| *changed == target || *changed == path::child(&target, from))
+    {
+        return changed != target;
+    }
     let has_extension = |name: &str| name.trim_start_matches('.').contains('.');
     let is_home = |path: String| path::home_of(&path) == Some(&path) || path == "/tmp";
     let is_renamed = from == to || !has_extension(from) || to.contains('.') || from.starts_with(to);
