@@ -41,6 +41,8 @@ jq -r "$last | .path" "$W/pick/manifest.json" > "$W/file"
 jq -r "$last | .session" "$W/pick/manifest.json" > "$W/session"
 """
 RSYNC = 'rsync -a "$HOME/.claude/" "$W/b"; sync'
+# In a virtual machine, memory that has long been free costs a fault on the host. Every job starts with some just freed.
+WARM = 'head -c 1G /dev/zero > "$W/warm"; rm "$W/warm"'
 # A name, what is done beforehand, and the command.
 JOBS = [
     ("recover", "", f'"$R" recover {ALL} --allow-tmp --out "$W/out"'),
@@ -74,7 +76,7 @@ def measure(respool: Path, home: Path, setup: str, command: str) -> tuple[float,
         variables = {"PATH": os.environ["PATH"], "HOME": str(home), "R": str(respool), "W": work}
         variables["XDG_STATE_HOME"] = f"{work}/state"
         quiet = subprocess.DEVNULL
-        subprocess.run(["sh", "-ec", f"{setup}\nsync"], env=variables, stdout=quiet, check=True)
+        subprocess.run(["sh", "-ec", f"{setup}\nsync\n{WARM}"], env=variables, stdout=quiet, check=True)
         start = time.perf_counter()
         process = subprocess.Popen(["bash", "-ec", command], env=variables, stdin=quiet, stdout=quiet, stderr=quiet)
         _, status, usage = os.wait4(process.pid, 0)

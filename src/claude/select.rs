@@ -49,6 +49,13 @@ impl Catalog {
     }
 }
 
+fn is_in_project(session: &Session, text: &str, ignores_case: bool) -> bool {
+    let has = |whole: &str, part: &str| {
+        whole.contains(part) || ignores_case && whole.to_lowercase().contains(&part.to_lowercase())
+    };
+    has(&session.slug(), text) || session.folder().is_some_and(|folder| has(folder, text.trim_end_matches('/')))
+}
+
 impl Selection {
     /// Whether each session is selected.
     pub fn apply(&self, sessions: &[Session]) -> Result<Vec<bool>> {
@@ -88,14 +95,15 @@ impl Selection {
             };
             std::iter::once(here).chain(path::ancestors(here)).find(is_start).unwrap_or(here)
         });
+        let ignores_case = self
+            .project
+            .as_deref()
+            .is_some_and(|text| !sessions.iter().any(|session| is_in_project(session, text, false)));
         let is_selected = |(session, start): (&Session, &Option<String>)| {
             (ids.is_empty() || ids.contains(&&session.id))
                 && self.since.is_none_or(|since| session.last_time().is_some_and(|time| time >= since))
                 && self.until.is_none_or(|until| session.first_time().is_some_and(|time| time <= until))
-                && self.project.as_deref().is_none_or(|text| {
-                    session.slug().contains(text)
-                        || session.folder().is_some_and(|folder| folder.contains(text.trim_end_matches('/')))
-                })
+                && self.project.as_deref().is_none_or(|text| is_in_project(session, text, ignores_case))
                 && project.is_none_or(|project| start.as_ref().is_some_and(|start| path::is_within(start, project)))
         };
         Ok(sessions.iter().zip(&starts).map(is_selected).collect())

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
+use super::Usage;
 use super::change::{Asks, ChangeFlags};
 use super::environment::{Environment, absolute};
 use super::terminal;
@@ -47,6 +48,12 @@ pub fn run(environment: &Environment, arguments: Arguments) -> Result<()> {
         return Ok(());
     }
     if !is_zip {
+        let is_archive =
+            lazy_regex::regex_is_match!(r"(?i)\.(?:tar|t?gz|bz2|xz|zst|7z|rar)$", &destination.to_string_lossy());
+        ensure!(
+            !is_archive || destination.is_dir(),
+            Usage("a backup is a folder, or one file that ends in .zip".into())
+        );
         let store = flags.store(environment)?;
         return flags.run(
             store.as_ref(),

@@ -145,6 +145,11 @@ impl Environment {
         let progress = terminal::Progress::new("Reading transcripts", None);
         let projects = &self.layout.projects;
         let hint = "if the transcripts are elsewhere, give --claude-dir or --projects-dir";
+        anyhow::ensure!(
+            !self.layout.root.is_file(),
+            "{} is no folder; unzip a zipped backup first",
+            self.layout.root.display()
+        );
         let catalog = Catalog::scan(projects, depth, &|bytes| progress.add(bytes));
         catalog.map_err(|error| anyhow::anyhow!("cannot read {}: {error}; {hint}", projects.display()))
     }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::environment::Environment;
@@ -13,6 +13,7 @@ use crate::replay::{Cause, Status};
 use crate::report::attribution::Attribution;
 use crate::report::change::Summary;
 use crate::report::escape::line;
+use crate::report::paths::never_shown;
 use crate::report::{local, short_id};
 
 #[derive(clap::Args)]
@@ -42,7 +43,6 @@ pub fn run(environment: &Environment, arguments: Arguments) -> Result<()> {
         let (history, zone, mut out) = (found.history, environment.zone(), Pager::start());
         let last = history.last_descendant(found.path);
         let mut rows = Vec::new();
-        // Old versions unpack fastest from oldest to newest.
         for (path, index) in history.lineage(last.0, last.1) {
             let version = history.side((path, index)).version;
             let is_first = version.cause == Cause::Found;
@@ -68,6 +68,7 @@ pub fn run(environment: &Environment, arguments: Arguments) -> Result<()> {
             };
             rows.push((row, patch));
         }
+        ensure!(!rows.is_empty(), never_shown(&history.spellings.of(last.0)));
         if !arguments.file.json {
             writeln!(out, "{}", paint(BOLD, line(&history.spellings.of(last.0))))?;
         }

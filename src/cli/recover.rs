@@ -18,6 +18,7 @@ use crate::replay::{History, NoteKind, Status};
 use crate::report::folder::{self, Folder};
 use crate::report::in_place::{self, Bounds, Plan, real_path};
 use crate::report::markdown::{Manifest, Outcome};
+use crate::report::moment::Moment;
 use crate::report::recovery::{Entry, Item, OnDisk, Recovery, Request};
 use crate::report::{count, escape, paths, short_id};
 
@@ -166,12 +167,17 @@ fn nothing_found(scope: &Scope, request: &Request, written: &[Written]) -> Optio
             "step {id} destroyed nothing that is on record; `respool recover --before {id}` gives the files as they were before it"
         ));
     }
-    let first = request.paths.first()?;
-    Some(anyhow::anyhow!(paths::unknown(
-        first,
-        written.iter().flat_map(|group| &group.known).map(String::as_str),
-        &looked
-    )))
+    let known = || written.iter().flat_map(|group| &group.known).map(String::as_str);
+    let is_too_early = !matches!(request.moment, Moment::End)
+        && written.iter().all(|group| group.recovery.discarded.is_empty() && group.previews.is_empty())
+        && request.paths.first().is_none_or(|named| known().any(|file| named.covers(file)));
+    if is_too_early {
+        let sessions = scope.groups.iter().flat_map(|group| &group.sessions);
+        let start = sessions.filter_map(|(session, _)| session.first_time()).min().unwrap_or_default();
+        let start = crate::report::local(start, &scope.environment.zone());
+        return Some(anyhow::anyhow!("the record shows no such file at that moment; these sessions began at {start}"));
+    }
+    Some(anyhow::anyhow!(paths::unknown(request.paths.first()?, known(), &looked)))
 }
 
 /// A path that two unrelated groups wrote is given once, as the later left it.

@@ -44,6 +44,8 @@ pub fn run(environment: &Environment, arguments: Arguments) -> Result<()> {
     )?;
     if plan.is_empty() {
         plan.summary.push(format!("No session started in {old}; {}.", where_it_looked(environment, &catalog)));
+        let near = crate::report::paths::nearest(&old, catalog.sessions.iter().filter_map(|session| session.folder()));
+        plan.summary.extend(near.lines().skip(1).map(String::from));
     }
     arguments.flags.run(store.as_ref(), &plan, &format!("remap {old} {new}"), Asks::OnTerminal)
 }

@@ -87,7 +87,7 @@ fn checks(environment: &Environment) -> Result<()> {
     let mut out = std::io::stdout();
     writeln!(
         out,
-        "\nSessions here now: {sessions}\n{}: {days}\nKnown projects: {}, of which {missing} are not on this machine yet",
+        "\nSessions here now: {sessions}\n{}: {days}\nProjects in .claude.json: {}, of which {missing} are not on this machine yet",
         retention::KEY,
         projects.len()
     )?;

@@ -235,7 +235,10 @@ impl<'a> Scope<'a> {
         if let Some(time) = at.and_then(|text| parse_time(text, Edge::End, self.environment)) {
             return Ok(Moment::Time(time));
         }
-        let (start, end) = self.call_times(text).with_context(|| format!("`{text}` is neither a time nor the id of a tool call in these sessions; `respool log PATH` shows the ids"))?;
+        let what = if at.is_some() { "neither a time nor" } else { "not" };
+        let (start, end) = self.call_times(text).with_context(|| {
+            format!("`{text}` is {what} the id of a tool call in these sessions; `respool log PATH` shows the ids")
+        })?;
         Ok(if at.is_some() { Moment::After(text.into(), end) } else { Moment::Before(text.into(), start) })
     }
 

@@ -9,7 +9,8 @@ use super::one_file::{MomentFlags, OneFile};
 use super::pager::Pager;
 use super::terminal;
 use crate::replay::Status;
-
+use crate::report::moment::Moment;
+use crate::report::paths::never_shown;
 use crate::report::recovery::Entry;
 
 #[derive(clap::Args)]
@@ -32,8 +33,9 @@ struct Row<'a> {
 pub fn run(environment: &Environment, arguments: Arguments) -> Result<()> {
     arguments.file.view(environment, &arguments.moment, |found| {
         let name = found.history.spellings.of(found.path);
-        let item = found.item(&environment.layout)?.with_context(|| {
-            format!("the record does not show {name} at that moment; `respool log` lists its versions")
+        let item = found.item(&environment.layout)?.with_context(|| match found.moment {
+            Moment::End => never_shown(&name),
+            _ => format!("the record does not show {name} at that moment; `respool log` lists its versions"),
         })?;
         let (entry, bytes) = (&item.entry, item.content.bytes()?);
         let notes: String = entry.notes.iter().map(|note| format!("\n  {note}")).collect();

@@ -370,7 +370,11 @@ pub fn plan(place: Place, destination: &Path) -> Result<Plan> {
 
 /// A backup as a folder: a zip file is unpacked under `scratch` for as long as the second value lives.
 pub fn open(source: &Path, scratch: &Path) -> Result<(PathBuf, Option<tempfile::TempDir>)> {
-    ensure!(source.exists(), "{} does not exist", source.display());
+    ensure!(
+        source.exists(),
+        "{} does not exist; for a file that a session wrote, use `respool recover`",
+        source.display()
+    );
     let unpack = || {
         crate::private::create_folders(scratch)?;
         let folder = tempfile::Builder::new().prefix("unpacked-").tempdir_in(scratch)?;

@@ -6,6 +6,8 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use respool_sandbox::path;
+
 use super::Place;
 use crate::claude::object::Held;
 use crate::claude::retention::{self, Level};
@@ -132,7 +134,8 @@ fn projects(catalog: &Catalog) -> Vec<Finding> {
         problem(
             "project",
             format!("{folder} is gone, and has {}", count(sessions, "session")),
-            Some(format!("respool remap {} NEW_PATH", shell_word(folder))),
+            (folder.starts_with('/') || path::is_windows(folder))
+                .then(|| format!("respool remap {} NEW_PATH", shell_word(folder))),
         )
     });
     let repeated = by_id.into_iter().filter(|(_, homes)| homes.len() > 1).map(|(id, homes)| {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use crate::claude::object::Held;
-use crate::transaction::{Attributes, Fingerprint, Operation, Store, Transaction};
+use crate::transaction::{Attributes, Fingerprint, Operation, Store, Transaction, let_go};
 use crate::transcript::remaps::{Move, Remap, Remaps};
 use crate::transcript::rewrite::Rewriter;
 
@@ -104,7 +104,11 @@ impl Plan {
             Content::Transcript { from, moved, keeps_messages } => {
                 let ((source, attributes, size), mut remap) = (open(from)?, Remap::new(Move::clone(moved)));
                 let rewriter = Rewriter { mapping: &moved.mapping(), keeps_messages: *keeps_messages };
-                transaction.stage(index, attributes, |file| Ok(rewriter.rewrite(source, file, &mut remap)?))?;
+                transaction.stage(index, attributes, |file| Ok(rewriter.rewrite(&source, file, &mut remap)?))?;
+                // It is only an undo copy from now on, and its memory is the cheapest to be had for the next file.
+                if self.has(from) {
+                    let_go(&source)?;
+                }
                 let earlier = Remaps::read(from)
                     .map_err(|error| anyhow::anyhow!("cannot read {}: {error}", Remaps::path(from).display()))?;
                 transaction.stage_bytes(index + 1, Attributes::default(), &earlier.with(remap)?).map(|()| size)

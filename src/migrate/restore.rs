@@ -116,7 +116,8 @@ pub fn plan(place: Place, backup: &Catalog, present: &Catalog, request: &Request
             || Mapping::new(pairs.clone()).path(&old).as_ref() == Some(&new);
         pairs.extend((!is_implied).then_some((old, new)));
     }
-    plan.summary.push(format!("Restore {} into {}.", count(sessions.len(), "session"), place.layout.root.display()));
+    let resumable = sessions.iter().filter(|session| session.is_resumable()).count();
+    plan.summary.push(format!("Restore {} into {}.", count(resumable, "session"), place.layout.root.display()));
     plan.summary.extend(pairs.iter().map(|(old, new)| format!("Remap {old} to {new}.")));
     let mut restore = Restore { place, request, mapping: Mapping::new(pairs), plan };
     // The settings come first, so that no transcript lands while the client would still delete it.

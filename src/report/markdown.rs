@@ -83,7 +83,7 @@ impl Outcome<'_> {
         )?;
         writeln!(
             out,
-            "Nothing outside this folder was changed. To put a file back, copy it, or run `respool recover PATH --in-place`."
+            "Nothing outside this folder was changed. To put a file back, copy it, or run `respool recover PATH --in-place` with the path that it had."
         )?;
         let explanation = "`copied` is the surviving file itself. `checkpoint-verified` matches a printout made after its last change. \
             `replayed-unverified` was rebuilt from known steps, with nothing on record against it.";

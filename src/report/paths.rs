@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobMatcher};
+use lazy_regex::regex_is_match;
 use respool_sandbox::path;
 
 /// One PATH argument: a file, a folder or a glob, absolute, relative or the end of a path.
@@ -79,18 +80,35 @@ impl Named {
 
 /// The message for a path that matches nothing.
 pub fn unknown<'a>(named: &Named, known: impl Iterator<Item = &'a str>, looked: &str) -> String {
-    let near = nearest(&named.full, known);
-    let hint = if near.is_empty() { String::new() } else { format!("\nThe nearest are:\n  {}", near.join("\n  ")) };
-    format!("the record shows no file that matches `{}`; {looked}{hint}", named.given)
+    let known: Vec<&str> = known.collect();
+    if let Some(file) = known.iter().find(|file| named.is_exactly(file)) {
+        return never_shown(file);
+    }
+    let slip = match &*named.given {
+        given if regex_is_match!("^[0-9a-f]{8}(?:-[0-9a-f-]+)?$", given) => {
+            format!("\nFor a session, give --session {given}.")
+        }
+        given if regex_is_match!(r"^\d\d?:\d\d", given) => "\nPut a date and its time in one pair of quotes.".into(),
+        _ => String::new(),
+    };
+    format!("the record shows no file that matches `{}`; {looked}{slip}{}", named.given, nearest(&named.full, known))
 }
 
-/// The few paths that are most like `wanted`.
-fn nearest<'a>(wanted: &str, known: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+/// The message for a file of which no version is on record.
+pub fn never_shown(file: &str) -> String {
+    format!("the record names {file}, but shows neither its content nor a step that wrote it")
+}
+
+/// Lines that suggest the few paths that are most like `wanted`.
+pub fn nearest<'a>(wanted: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let likeness = |file: &str| {
         strsim::normalized_damerau_levenshtein(&path::name(file).to_lowercase(), &path::name(wanted).to_lowercase())
     };
     let mut scored: Vec<(f64, &str)> =
-        known.map(|file| (likeness(file), file)).filter(|(likeness, _)| *likeness >= 0.5).collect();
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
-    scored.into_iter().take(5).map(|(_, file)| file).collect()
+        known.into_iter().map(|file| (likeness(file), file)).filter(|(likeness, _)| *likeness >= 0.5).collect();
+    let shared_end = |file: &str| file.rsplit('/').zip(wanted.rsplit('/')).take_while(|(a, b)| a == b).count();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(shared_end(b.1).cmp(&shared_end(a.1))).then(a.1.cmp(b.1)));
+    scored.dedup();
+    let lines: String = scored.iter().take(5).map(|(_, file)| format!("\n  {file}")).collect();
+    if lines.is_empty() { lines } else { format!("\nThe nearest are:{lines}") }
 }

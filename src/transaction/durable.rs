@@ -36,8 +36,8 @@ pub(super) fn duplicate(from: &Path, to: &Path) -> io::Result<()> {
     })
 }
 
-/// Has the disk start on a file now, while later ones are still being made.
-pub(super) fn start_flush(file: &File) -> io::Result<()> {
+/// Has the disk start on a file now, while later ones are still being made, and frees what is on the disk from memory.
+pub fn let_go(file: &File) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     if file.metadata()?.len() > 64 << 10 {
         let _ = nix::fcntl::posix_fadvise(file, 0, 0, nix::fcntl::PosixFadviseAdvice::POSIX_FADV_DONTNEED);

@@ -14,7 +14,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub use self::durable::{flush_all, replace_file};
+pub use self::durable::{flush_all, let_go, replace_file};
 pub use self::journal::{Fingerprint, Journal, Operation, State};
 pub use self::undo::Changed;
 use crate::private;
@@ -126,7 +126,7 @@ impl Transaction<'_> {
             attributes.modified.map(|time| file.set_modified(time)).transpose()?;
             let mode = attributes.mode.or_else(|| target.metadata().ok().map(|metadata| private::mode_of(&metadata)));
             mode.filter(|mode| *mode != private::FILE).map(|mode| private::set_mode(&staged, mode)).transpose()?;
-            durable::start_flush(&file)?;
+            let_go(&file)?;
             anyhow::Ok(result)
         };
         make().with_context(|| format!("cannot write {}", target.display()))

@@ -414,3 +414,27 @@ fn the_recorded_changes_tell_a_new_name_from_a_folder() {
         assert_eq!(recovered.entry(&format!("{KILN}/{created}")).unwrap()["status"], "replayed-unverified");
     }
 }
+
+#[test]
+fn common_slips_get_a_message_that_names_the_way_out() {
+    let mut session = Session::new("a", KILN);
+    session.write("a.txt", "x\n");
+    session.bash("cat unseen.txt other.txt", "one\ntwo");
+    session.bash("./tool unseen.txt", "");
+    let home = session.home();
+    home.write("b.zip", "");
+    let all = |arguments: &[&'static str]| [arguments, &["--project", "KILN"]].concat();
+    for (arguments, code, message) in [
+        (all(&["recover", "unseen.txt"]), 1, "shows neither its content nor a step"),
+        (all(&["show", "unseen.txt"]), 1, "shows neither its content nor a step"),
+        (all(&["recover", "a0000000"]), 1, "--session a0000000"),
+        (all(&["recover", "--at", "2026-03-02", "14:00"]), 1, "quotes"),
+        (all(&["recover", "--at", "2020-01-01"]), 1, "began at 2026-03-02"),
+        (all(&["recover", "--undo", "2026-03-02"]), 1, "is not the id"),
+        (vec!["backup", "b.tar.gz"], 2, ".zip"),
+        (vec!["list", "--claude-dir", "b.zip"], 1, "unzip"),
+    ] {
+        assert_has(crate::session::stderr_of(&home, &arguments, code), message);
+    }
+    assert_has(home.succeed(&["remap", "/home/ida/kilm", "/home/ida/oven"]), "The nearest are:\n  /home/ida/kiln");
+}

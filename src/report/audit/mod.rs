@@ -161,13 +161,18 @@ impl<'a> Part<'a> {
             binary: newest.summary.binary,
             complete: sum.complete && next.summary.complete,
         };
+        let mut summary = changes[1..].iter().fold(first.summary, sum);
+        // A new file has only gained lines, however often it was edited between other people's changes.
+        if summary.change == Kind::Created {
+            (summary.added, summary.removed) = (summary.added.saturating_sub(summary.removed), 0);
+        }
         Some(FileRow {
             path: self.path(path),
             from: first
                 .old
                 .filter(|old| old.path != path && first.summary.change == Kind::Moved)
                 .map(|old| self.path(old.path)),
-            summary: changes[1..].iter().fold(first.summary, sum),
+            summary,
             step: step.origin.id.clone(),
             time: step.origin.time,
         })
