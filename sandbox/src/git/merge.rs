@@ -237,7 +237,8 @@ impl Git<'_, '_> {
         let (mut merged, is_clean) = three_way(sides);
         let would_tell =
             self.shell.command.recorded.is_complete && matches!(self.shell.state.streams[1], Stream::Terminal);
-        if !is_clean && !has_conflict && !would_tell {
+        // With a conflict in any file the merge stops, so what it made of this one is a draft either way.
+        if !is_clean && !has_conflict && !would_tell && !self.says("CONFLICT (") {
             return Err(Stop::Unknown);
         }
         if !is_clean || has_conflict {

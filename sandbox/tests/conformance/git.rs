@@ -96,6 +96,9 @@ fn merges_picks_reverts_and_rebases_are_followed() {
 fn a_conflict_costs_only_its_own_file() {
     let clash = "sed -i s/^2$/deux/ a && git commit -qam deux";
     assert_followed(&[clash, "git merge side", "git merge --abort"]);
+    let (theirs, ours) = ("git checkout -q side; sed -i s/^x$/y/ b; git commit -qam y", "git checkout -q main");
+    let second = "sed -i s/^22$/z/ b && git commit -qam z";
+    assert_followed(&[clash, theirs, ours, second, "git merge side | tail -2", "git merge --abort"]);
     assert_followed(&[clash, "git merge side", "git checkout --theirs a && git commit -qam merged"]);
     assert_followed(&[
         clash,
