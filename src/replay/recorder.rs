@@ -193,8 +193,11 @@ impl History {
         let Some(held) = last.text() else { return file.push(Version { cause: Cause::Outside, ..new }) };
         let text = after.text.resolved();
         let was_open = held.taint.is_doubtful() && contradiction != Some(true) || held.bytes().is_none();
-        let is_new_doubt =
-            |doubt: &Doubt| doubt.is_active() && doubt.step() == step && doubt.kind() != DoubtKind::Unchanged;
+        // A doubt from an earlier step is new to this file if git has just brought it in.
+        let is_new_doubt = |doubt: &Doubt| {
+            let is_new = doubt.step() == step || !held.taint.iter().any(|old| old == doubt);
+            doubt.is_active() && is_new && doubt.kind() != DoubtKind::Unchanged
+        };
         let is_shell = matches!(self.steps[step].tool, Tool::Bash | Tool::UserShell | Tool::Prompt) && !is_before;
         let is_disturbed = !after.verified
             && !is_contradicted

@@ -204,3 +204,19 @@ fn in_place_copes_with_a_path_that_was_a_file_and_later_a_folder() {
     home.succeed(&[&PUT_BACK[..], &["~/kiln"]].concat());
     assert_eq!(held(&home, "kiln/x/a").unwrap(), "inner\n");
 }
+
+#[test]
+fn what_a_merge_left_is_not_taken_for_the_version_before_it() {
+    let mut session = Session::new("a", KILN);
+    session.read("log", "first\n");
+    session.bash("git checkout -qb side && echo side >> log && git commit -qam side", "");
+    session.bash("git checkout -q main", "");
+    session.read("log", "first\n");
+    let append = session.bash("echo main >> log", "");
+    session.bash("git commit -qam main", "");
+    let conflict = "Exit code 1\nAuto-merging log\nCONFLICT (content): Merge conflict in log";
+    session.fail("Bash", serde_json::json!({"command": "git merge side"}), conflict);
+    session.read("log", "first\n<<<<<<< HEAD\nmain\n=======\nside\n>>>>>>> side\n");
+    let (_home, recovered) = session.recover(&["--at", &append]);
+    assert_eq!(recovered.text_of(recovered.named("log")), "first\nmain\n");
+}

@@ -284,9 +284,9 @@ impl Git<'_, '_> {
         {
             // Nothing changes, unless the repository's content is not what it is thought to be.
             let taint = text.map(|text| text.taint).unwrap_or_default();
-            if let Some(doubt) = taint.iter().find(|doubt| doubt.is_active()) {
+            if taint.is_doubtful() {
                 loss.into_iter().for_each(|loss| vfs.report_loss(file, loss));
-                vfs.cast_doubt(file, doubt);
+                taint.iter().filter(|doubt| doubt.is_active()).for_each(|doubt| vfs.cast_doubt(file, doubt));
             }
             return;
         }
