@@ -50,9 +50,15 @@ pub struct Reader {
     entries: BTreeMap<String, Entry>,
 }
 
-/// Unpacks everything into a new or empty folder, but for links that point outside it.
-pub fn unpack(archive: &Path, into: &Path) -> Result<()> {
-    Reader::open(archive)?.unpack(into, &|_| true)
+/// Unpacks everything into a new or empty folder, but for links that point outside it. Gives their names and targets.
+pub fn unpack(archive: &Path, into: &Path) -> Result<Vec<(String, String)>> {
+    let mut reader = Reader::open(archive)?;
+    reader.unpack(into, &|_| true)?;
+    let outward = |entry: &Entry| match &entry.kind {
+        Kind::Link(target) if !link_stays_inside(&entry.name, target) => Some((entry.name.clone(), target.clone())),
+        _ => None,
+    };
+    Ok(reader.entries().filter_map(outward).collect())
 }
 
 /// Whether a link at the relative path `name` leads to a place in the same tree.

@@ -28,7 +28,7 @@ fn foreign(entries: &[(&str, &str)]) -> Vec<u8> {
 fn unpacked(bytes: &[u8]) -> anyhow::Result<tempfile::TempDir> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("a.zip"), bytes).unwrap();
-    unpack(&folder.path().join("a.zip"), &folder.path().join("out")).map(|()| folder)
+    unpack(&folder.path().join("a.zip"), &folder.path().join("out")).map(|_| folder)
 }
 
 #[test]

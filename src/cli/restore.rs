@@ -48,7 +48,7 @@ pub fn run(environment: &Environment, arguments: Arguments) -> Result<()> {
     };
     let (pairs, flags) = (arguments.map.iter().map(pair).collect::<Result<_>>()?, &arguments.flags);
     let (store, given) = (flags.store(environment)?, absolute(&arguments.source, &environment.home)?);
-    let (source, _unpacked) = backup::open(&given, &environment.state_folder())?;
+    let (source, unpacked) = backup::open(&given, &environment.state_folder())?;
     let scan = |projects: &std::path::Path| match projects.exists() {
         true => Catalog::scan(projects, crate::transcript::Depth::Whereabouts, &|_| {})
             .with_context(|| format!("cannot read {}", projects.display())),
@@ -63,7 +63,8 @@ pub fn run(environment: &Environment, arguments: Arguments) -> Result<()> {
         rewrites_messages: arguments.rewrite_messages,
         refreshes_times: arguments.touch,
     };
-    let plan = restore::plan(environment.place(), &incoming, &present, &request)?;
+    let mut plan = restore::plan(environment.place(), &incoming, &present, &request)?;
+    plan.warnings.extend(unpacked.iter().flat_map(|unpacked| unpacked.warnings.clone()));
     flags.show(&plan)?;
     let id = flags.carry_out(store.as_ref(), &plan, &format!("restore {}", given.display()), Asks::Always)?;
     if id.is_some() && !flags.json {

@@ -368,8 +368,15 @@ pub fn plan(place: Place, destination: &Path) -> Result<Plan> {
     Ok(plan)
 }
 
-/// A backup as a folder: a zip file is unpacked under `scratch` for as long as the second value lives.
-pub fn open(source: &Path, scratch: &Path) -> Result<(PathBuf, Option<tempfile::TempDir>)> {
+/// A zip file's content, which is on the disk for as long as this lives.
+pub struct Unpacked {
+    folder: tempfile::TempDir,
+    /// Of the links that were not made.
+    pub warnings: Vec<String>,
+}
+
+/// A backup as a folder. A zip file is unpacked under `scratch`.
+pub fn open(source: &Path, scratch: &Path) -> Result<(PathBuf, Option<Unpacked>)> {
     ensure!(
         source.exists(),
         "{} does not exist; for a file that a session wrote, use `respool recover`",
@@ -378,10 +385,13 @@ pub fn open(source: &Path, scratch: &Path) -> Result<(PathBuf, Option<tempfile::
     let unpack = || {
         crate::private::create_folders(scratch)?;
         let folder = tempfile::Builder::new().prefix("unpacked-").tempdir_in(scratch)?;
-        archive::unpack(source, &folder.path().join("backup")).map(|_| folder)
+        let links = archive::unpack(source, &folder.path().join("backup"))?.into_iter();
+        let warning =
+            |(name, target)| format!("{name} is a link to {target}, outside the backup, and is not restored.");
+        anyhow::Ok(Unpacked { folder, warnings: links.map(warning).collect() })
     };
     let unpacked = source.is_file().then(unpack).transpose()?;
-    let top = unpacked.as_ref().map_or(source.into(), |folder| folder.path().join("backup"));
+    let top = unpacked.as_ref().map_or(source.into(), |unpacked| unpacked.folder.path().join("backup"));
     let folders = walkdir::WalkDir::new(&top)
         .max_depth(4)
         .sort_by_file_name()

@@ -223,3 +223,13 @@ fn a_restore_on_the_same_machine_moves_nothing_and_drops_no_copy() {
     assert_has(home.succeed(&["restore", "b", "--yes"]), "differs between 2 projects");
     assert_eq!(tree(&home.join(".claude/projects")), before);
 }
+
+#[test]
+fn a_link_that_a_zip_file_cannot_bring_back_is_named() {
+    let ((old, _), new) = (furnished(), Home::new());
+    std::os::unix::fs::symlink("/opt/glazes", old.join(".claude/skills/glaze/recipes")).unwrap();
+    old.succeed(&["backup", new.join("b.zip").to_str().unwrap()]);
+    let output = new.run(&["restore", "b.zip", "--yes"]);
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert_has(printed, "skills/glaze/recipes is a link to /opt/glazes");
+}

@@ -5,6 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use serde_json::{Value, json};
 
 use crate::home::{Home, stdout_of};
+use crate::recording::{EVERY_SESSION, Recording};
 use crate::session::{KILN, Session, assert_has, stderr_of};
 
 const PUT_BACK: [&str; 5] = ["recover", "--session", "a", "--in-place", "--yes"];
@@ -207,16 +208,9 @@ fn in_place_copes_with_a_path_that_was_a_file_and_later_a_folder() {
 
 #[test]
 fn what_a_merge_left_is_not_taken_for_the_version_before_it() {
-    let mut session = Session::new("a", KILN);
-    session.read("log", "first\n");
-    session.bash("git checkout -qb side && echo side >> log && git commit -qam side", "");
-    session.bash("git checkout -q main", "");
-    session.read("log", "first\n");
-    let append = session.bash("echo main >> log", "");
-    session.bash("git commit -qam main", "");
-    let conflict = "Exit code 1\nAuto-merging log\nCONFLICT (content): Merge conflict in log";
-    session.fail("Bash", serde_json::json!({"command": "git merge side"}), conflict);
-    session.read("log", "first\n<<<<<<< HEAD\nmain\n=======\nside\n>>>>>>> side\n");
-    let (_home, recovered) = session.recover(&["--at", &append]);
-    assert_eq!(recovered.text_of(recovered.named("log")), "first\nmain\n");
+    let recording = Recording::all().into_iter().find(|recording| recording.name == "merge-conflict").unwrap();
+    let before_merge = ["--no-scripts", "--at", "toolu_016c46f6c7cc3047dcf127a7"];
+    let home = recording.home();
+    let recovered = home.recover(&[&EVERY_SESSION[..], &before_merge].concat());
+    assert_eq!(recovered.text_of(recovered.named("Changes")), "0.1 First release\n0.1.1 Larger batches\n");
 }
