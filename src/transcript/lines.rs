@@ -33,7 +33,9 @@ pub fn for_each_line(mut reader: impl Read, mut visit: impl FnMut(Line) -> io::R
             if filled >= MAX_LINE_BYTES {
                 return Err(io::Error::other(format!("line {} is longer than 1 GiB", number + 1)));
             }
-            buffer.resize(filled + filled / 2, 0);
+            let added = (filled / 2).min(MAX_LINE_BYTES - filled);
+            buffer.reserve_exact(added);
+            buffer.resize(filled + added, 0);
         }
         let end = buffer.len().min(filled + CHUNK_BYTES);
         let added = match reader.read(&mut buffer[filled..end]) {
