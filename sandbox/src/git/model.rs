@@ -193,6 +193,12 @@ impl Repositories {
         self.found.get(file).map_or(0, |found| found.last_write)
     }
 
+    /// Whether `text` is what the file held before the record changed it.
+    pub(super) fn is_as_found(&self, file: &str, text: &Text) -> bool {
+        let found = self.found.get(file).map(|found| &found.node);
+        matches!(found, Some(Node::File(found)) if found.text.resolved().pieces() == text.resolved().pieces())
+    }
+
     /// The top of the work tree that holds `folder`.
     pub(super) fn root_of(&self, folder: &str, project: Option<&str>) -> String {
         let is_root = |place: &&str| {

@@ -34,7 +34,8 @@ impl Sandbox {
             let is_committed =
                 tree.get(name).and_then(|blob| blob.text.as_ref()).is_some_and(|text| text.is_like(&held.text));
             if !dirty.iter().any(|place| path::is_within(&file, place)) {
-                has_moved |= !is_committed;
+                let is_put_back = !tree.contains_key(name) && self.git.is_as_found(&file, &held.text);
+                has_moved |= !is_committed && !is_put_back;
                 let blob =
                     Blob { text: Some(held.text.clone().doubted(held.unchanged.clone())), pause, tick: tick + 1 };
                 repository.index.insert(name.into(), blob.clone());

@@ -125,6 +125,15 @@ fn tags_the_reflog_and_stashes_name_commits() {
 }
 
 #[test]
+fn a_file_that_was_put_back_shows_no_commit() {
+    let mut work = Work::new();
+    let side = ["git checkout -qb side", "sed -i s/^2$/two/ a; git commit -qam two"];
+    let undone = ["echo x >> b", "git reset -q --hard", "git status --short"];
+    side.into_iter().chain(undone).chain(["git checkout -q main && git merge -q side"]).for_each(|step| work.run(step));
+    work.assert_all_known();
+}
+
+#[test]
 fn a_pathspec_can_exclude() {
     assert_followed(&["echo 1 | tee -a a b", "git checkout -- . ':!b'"]);
     assert_followed(&["echo 1 | tee -a a b", "git add ':(exclude)a'", "git restore ."]);
