@@ -1,5 +1,6 @@
 //! What happened besides changes to files.
 
+use crate::doubt::Doubt;
 use crate::vfs::File;
 
 /// Something that a step did or showed.
@@ -8,6 +9,8 @@ use crate::vfs::File;
 pub enum Event {
     /// A file or link was renamed.
     Moved { from: String, to: String },
+    /// Output went to a file of whose path only the two ends are known.
+    WroteSomewhere { start: String, end: String, doubt: Doubt },
     /// A file's content was thrown away.
     Destroyed { path: String, file: File, loss: Loss },
     /// A command that destroys files ran. What it destroyed may be unknown.

@@ -100,6 +100,7 @@ impl History {
                         .into(),
                     );
                 }
+                Event::WroteSomewhere { start, end, doubt } => self.doubt_deleted(&start, &end, &doubt, step),
                 Event::Generated { folder } => self.generated = Some((step, folder)),
                 Event::Destroyed { path, loss, .. } => self.take_loss(path, loss, step),
                 Event::Moved { from, to } => self.take_move(&from, &to, step),
@@ -242,6 +243,20 @@ impl History {
                 last.cause = if self.steps[last.step].tool.names_a_file() { Cause::Outside } else { Cause::Inferred };
             }
             last.refine(after, step);
+        }
+    }
+
+    /// A deleted file that may have been made again is no longer surely as it last was.
+    fn doubt_deleted(&mut self, start: &str, end: &str, doubt: &Doubt, step: usize) {
+        let alike = self.files.range_mut(start.to_owned()..).take_while(|(path, _)| path.starts_with(start));
+        for (_, file) in alike.filter(|(path, _)| path.ends_with(end)) {
+            if let [.., last, gone] = &mut file.versions[..]
+                && gone.is_absent()
+                && gone.step < step
+                && let Content::Text(Text { taint, .. }) | Content::Packed(_, taint) = &mut last.content
+            {
+                taint.add(doubt.clone());
+            }
         }
     }
 

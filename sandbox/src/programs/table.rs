@@ -219,7 +219,7 @@ fn basic_effect(name: &str, arguments: &[String]) -> Option<Effect> {
         "sed" | "gsed" if arguments.iter().any(|word| word.contains("/w ")) => Effect::Adds,
         "sed" | "gsed" | "awk" | "gawk" | "mawk" => Effect::Reads,
         "perl" if has_letter('p') || has_letter('n') => Effect::Reads,
-        "sort" | "base64" | "iconv" => Effect::Produces(value_after(arguments, "-o --output")),
+        "sort" | "shuf" | "base64" | "iconv" => Effect::Produces(value_after(arguments, "-o --output")),
         "uniq" => Effect::Produces(names().into_iter().skip(1).collect()),
         "dd" => {
             Effect::Produces(arguments.iter().filter_map(|word| word.strip_prefix("of=")).map(String::from).collect())

@@ -258,7 +258,11 @@ impl Shell<'_> {
                         None => self.capture(list)?,
                     };
                     self.frame.taint.merge(&text.resolved().taint);
-                    segments.push(result(text.to_value().trim_end_matches('\n').replace('\0', "")));
+                    let value = text.to_value().trim_end_matches('\n').replace('\0', "");
+                    // A turn for unlisted files prints nothing, but a name that it works out stands for theirs.
+                    let tentative = self.sandbox.vfs.tentative.as_ref().map(|doubt| doubt.kind());
+                    let is_unlisted = value.is_empty() && tentative == Some(crate::DoubtKind::Unlisted);
+                    segments.push(result(if is_unlisted { crate::text::UNLISTED.into() } else { value }));
                 }
                 Part::Arithmetic(word) => {
                     let source = self.string(word)?;
