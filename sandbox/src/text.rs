@@ -280,6 +280,11 @@ impl Text {
         ours == theirs || ours.len() == theirs.len() && ours.iter().zip(theirs.iter()).all(alike)
     }
 
+    /// Whether the two have the same bytes and the very same gaps, whatever doubts are on them.
+    pub(crate) fn has_same_content(&self, other: &Text) -> bool {
+        self.resolved().pieces() == other.resolved().pieces()
+    }
+
     /// Records that this text, which is one gap, has the form of `shape`, whose own gaps must be new.
     pub fn assume(&self, shape: Text) {
         if let [Piece::Gap(gap)] = &self.resolved().pieces[..] {

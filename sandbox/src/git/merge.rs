@@ -11,7 +11,7 @@ use crate::commands::Options;
 use crate::doubt::DoubtKind;
 use crate::path;
 use crate::record::Exit;
-use crate::shell::{Flow, Stop, Stream, unsupported};
+use crate::shell::{Flow, Stop, unsupported};
 use crate::text::Text;
 
 /// The change from one commit to another.
@@ -235,8 +235,7 @@ impl Git<'_, '_> {
         let conflict = format!("Merge conflict in {}", self.name_of(file));
         let has_conflict = self.shell.command.recorded.output.lines().any(|line| line.ends_with(conflict.as_bytes()));
         let (mut merged, is_clean) = three_way(sides);
-        let would_tell =
-            self.shell.command.recorded.is_complete && matches!(self.shell.state.streams[1], Stream::Terminal);
+        let would_tell = self.shell.output_is_recorded();
         // With a conflict in any file the merge stops, so what it made of this one is a draft either way.
         if !is_clean && !has_conflict && !would_tell && !self.says("CONFLICT (") {
             return Err(Stop::Unknown);

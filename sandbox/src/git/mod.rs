@@ -24,7 +24,7 @@ use crate::doubt::{DoubtKind, Taint};
 use crate::event::Loss;
 use crate::path;
 use crate::record::Exit;
-use crate::shell::{Chunk, Flow, Shape, Shell, Stop, Stream, unsupported};
+use crate::shell::{Chunk, Flow, Shape, Shell, Stop, unsupported};
 use crate::text::Text;
 
 /// Whether a subcommand leaves the work tree and the index alone.
@@ -105,14 +105,15 @@ impl Git<'_, '_> {
         };
         let recorded = self.shell.command.recorded;
         // These say so when they fail, in one of git's languages.
-        let would_complain = matches!(verb, "checkout" | "switch" | "restore" | "reset" | "clean" | "mv" | "rm")
-            && recorded.is_complete
-            && matches!(self.shell.state.streams[2], Stream::Terminal)
-            && !bytes_regex!(
+        let would_complain = || {
+            let complaint = bytes_regex!(
                 r"(?m)^(?:usage|Fehler|Schwerwiegend|erreur|fatal|errore?|erro|\p{Han}+|\p{Cyrillic}+) ?[:：]"
-            )
-            .is_match(&recorded.output);
-        let may_have_failed = recorded.exit != Exit::OK && !would_complain || failure.is_match(&recorded.output);
+            );
+            matches!(verb, "checkout" | "switch" | "restore" | "reset" | "clean" | "mv" | "rm")
+                && self.shell.errors_are_recorded()
+                && !complaint.is_match(&recorded.output)
+        };
+        let may_have_failed = recorded.exit != Exit::OK && !would_complain() || failure.is_match(&recorded.output);
         if verb == "commit" {
             self.run_hooks();
         }

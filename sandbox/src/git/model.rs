@@ -196,7 +196,7 @@ impl Repositories {
     /// Whether `text` is what the file held before the record changed it.
     pub(super) fn is_as_found(&self, file: &str, text: &Text) -> bool {
         let found = self.found.get(file).map(|found| &found.node);
-        matches!(found, Some(Node::File(found)) if found.text.resolved().pieces() == text.resolved().pieces())
+        matches!(found, Some(Node::File(found)) if found.text.has_same_content(text))
     }
 
     /// The top of the work tree that holds `folder`.

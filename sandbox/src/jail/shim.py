@@ -99,6 +99,11 @@ def caller_file(depth: int) -> str:
     return str(frame.f_code.co_filename)
 
 
+def is_called_by_script() -> bool:
+    """Whether the function that asks was called by the script itself, with no library in between."""
+    return not sys._getframe(2).f_code.co_filename.startswith((library, "<frozen"))
+
+
 def taint_if_script(what: str) -> None:
     if not caller_file(1).startswith(library):
         post("taint", what)
@@ -119,7 +124,7 @@ def watch(module: Any, what: str, names: str) -> None:
     def member(name: str) -> Any:
         if name not in held:
             return object.__getattribute__(module, name)
-        if not sys._getframe(1).f_code.co_filename.startswith((library, "<frozen")):
+        if is_called_by_script():
             post("taint", what)
         return held[name]
 
@@ -491,7 +496,7 @@ OUT_OF_REACH = ("subprocess.", "os.system", "os.exec", "os.fork", "os.posix_spaw
 def adjusting_import(original: Function) -> Function:
     def call(*arguments: Any, **named: Any) -> Any:
         sent = len(outbox)
-        if not sys._getframe(1).f_code.co_filename.startswith((library, "<frozen")):
+        if is_called_by_script():
             imported.add(name := arguments[0].partition(".")[0])
             if name in MACHINE_MODULES:
                 post("taint", MACHINE)

@@ -10,7 +10,7 @@ use crate::doubt::DoubtKind;
 use crate::event::Event;
 use crate::path;
 use crate::record::Exit;
-use crate::shell::{Chunk, Shape, Shell, Stream};
+use crate::shell::{Chunk, Shape, Shell};
 use crate::text::{Text, UNKNOWN, is_known};
 
 /// The interpreter that a project's launcher starts, as in `uv run python -c …`, with its arguments. Otherwise as given.
@@ -145,9 +145,7 @@ impl Shell<'_> {
     /// Whether all that the current command printed is on record, and nothing there sounds like an error.
     fn is_free_of_errors(&self) -> bool {
         let errors = bytes_regex!(r"(?i)err|fehler|fatal|not found|no such|denied|kill|usage|\p{Han}|\p{Cyrillic}");
-        self.errors_are_recorded()
-            && matches!(self.state.streams[1], Stream::Terminal)
-            && !errors.is_match(&self.command.recorded.output)
+        self.errors_are_recorded() && self.output_is_recorded() && !errors.is_match(&self.command.recorded.output)
     }
 
     fn report_generator(&mut self) {

@@ -323,7 +323,7 @@ impl Sighting {
     /// Fills the gaps of a file that was printed and then changed, so that the change can be replayed on it.
     pub fn fills_gaps_of_edited_file(&self, vfs: &Vfs) -> bool {
         let Sighting::Lines { path, content, printouts } = self else { return false };
-        let is_stale = vfs.file(path).is_none_or(|file| file.text.resolved().pieces() != content.resolved().pieces());
+        let is_stale = vfs.file(path).is_none_or(|file| !file.text.has_same_content(content));
         is_stale
             && content.bytes().is_none()
             && !content.taint.is_doubtful()
@@ -334,8 +334,7 @@ impl Sighting {
         let vfs = &mut sandbox.vfs;
         match self {
             Sighting::Lines { path, content, printouts } => {
-                let is_current =
-                    vfs.file(path).is_some_and(|file| file.text.resolved().pieces() == content.resolved().pieces());
+                let is_current = vfs.file(path).is_some_and(|file| file.text.has_same_content(content));
                 if is_current || !vfs.is_written(path) {
                     printouts.iter().for_each(|printout| vfs.observe(path, printout));
                 } else if !content.taint.is_doubtful()

@@ -121,8 +121,9 @@ impl Shell<'_> {
             run.read_gaps = true;
             self.taint(DoubtKind::Unsure, "a script that wrote it read something that is not wholly on record");
         }
-        run.inputs.push(text.stand_in());
-        run.inputs[run.inputs.len() - 1].clone()
+        let bytes = text.stand_in();
+        run.inputs.push(bytes.clone());
+        bytes
     }
 
     /// Python and perl print an object as its address in memory, which changes from run to run.

@@ -9,7 +9,7 @@ use crate::commands::Options;
 use crate::doubt::{DoubtKind, Taint};
 use crate::path;
 use crate::record::{Exit, Platform};
-use crate::shell::{Flow, Shell, Stop, Stream, unsupported};
+use crate::shell::{Flow, Shell, Stop, unsupported};
 use crate::text::{Text, UNKNOWN, UNLISTED, is_known};
 
 /// A script as its command line gives it.
@@ -214,8 +214,7 @@ fn is_listing_confirmed(shell: &Shell, run: &Run) -> bool {
         .filter(|word| !stems.iter().any(|stem| word.contains_str(stem)))
         .unwrap_or_default();
     let alike = |output: &[u8]| output.lines().filter(|line| line.trim_ascii_start().starts_with(lead)).count();
-    recorded.is_complete
-        && matches!(shell.state.streams[1], Stream::Terminal)
+    shell.output_is_recorded()
         && stems.iter().all(|stem| run.output.contains_str(stem))
         && recorded.output.contains_str(run.output.trim_ascii())
         && alike(&recorded.output) == alike(&run.output)

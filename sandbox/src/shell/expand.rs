@@ -245,12 +245,16 @@ impl Shell<'_> {
                     // In zsh's `$name[$key]`, the subscript runs on through later parts.
                     let opens = self.is_zsh() && !parameter.braced && text_at(next).starts_with('[');
                     let last = (next..parts.len()).take_while(|_| opens).find(|at| text_at(*at).contains(']'));
-                    let inside = parts.get(next..last.unwrap_or(next)).filter(|inside| !inside.is_empty());
-                    let start = inside.map(|inside| self.string(&Word { parts: inside.into() })).transpose()?;
-                    let start = start.unwrap_or_default();
-                    next = last.unwrap_or(next);
-                    let taken = self.parameter(parameter, &[&start, text_at(next)].concat(), quoted, segments)?;
-                    consumed = taken.checked_sub(start.len()).ok_or(Stop::Unknown)?;
+                    consumed = match last.filter(|last| *last > next) {
+                        None => self.parameter(parameter, text_at(next), quoted, segments)?,
+                        Some(last) => {
+                            let start = self.string(&Word { parts: parts[next..last].into() })?;
+                            next = last;
+                            let taken =
+                                self.parameter(parameter, &[&start, text_at(last)].concat(), quoted, segments)?;
+                            taken.checked_sub(start.len()).ok_or(Stop::Unknown)?
+                        }
+                    };
                 }
                 Part::Command(list) => {
                     let text = match read_shorthand(list) {

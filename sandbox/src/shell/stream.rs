@@ -312,6 +312,11 @@ impl Shell<'_> {
         self.command.recorded.is_complete && !self.state.streams[1].is_wanted()
     }
 
+    /// Whether what the current command prints would be in the record.
+    pub fn output_is_recorded(&self) -> bool {
+        self.command.recorded.is_complete && matches!(self.state.streams[1], Stream::Terminal)
+    }
+
     /// Whether an error message from the current command would be in the record.
     pub fn errors_are_recorded(&self) -> bool {
         self.command.recorded.is_complete && matches!(self.state.streams[2], Stream::Terminal)
